@@ -1,0 +1,38 @@
+"""Multi-frame super-resolution: several shifted low-resolution frames in, one sharper image out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import kernels
+    from .imaging.model import ImagingModel
+    from .io import read_frames
+    from .methods.vb import VBSolver
+    from .reconstruction import reconstruct, register
+    from .result import Result
+
+__all__ = ["ImagingModel", "Result", "VBSolver", "kernels", "read_frames", "reconstruct", "register"]
+
+# Loaded on first use, so that `import mfsr` and `mfsr --help` do not wait for Numba.
+_HOMES = {
+    "ImagingModel": "imaging.model",
+    "Result": "result",
+    "VBSolver": "methods.vb",
+    "read_frames": "io",
+    "reconstruct": "reconstruction",
+    "register": "reconstruction",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "kernels":
+        return import_module(".kernels", __name__)
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _HOMES:
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
