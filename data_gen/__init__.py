@@ -1,0 +1,1 @@
+"""Generated scenes, simulated acquisitions, and scores against their truth."""
