@@ -47,7 +47,7 @@ def test_noise_has_the_level_asked_for_and_follows_the_seed():
 def test_given_motion_is_used_and_gets_its_margin():
     motion = similarity_motion((1, 1), 2, [[0, 0], [9, -4]])
     burst = simulate_burst(ramps(200, 200), motion=motion, noise=0)
-    np.testing.assert_allclose(burst.frames[1] - burst.frames[0], np.broadcast_to([18, -8, 0], (24, 24, 3)), atol=1e-3)
+    np.testing.assert_allclose(burst.frames[1] - burst.frames[0], np.broadcast_to([18, -8, 0], (26, 26, 3)), atol=1e-3)
 
 
 @pytest.mark.parametrize(
