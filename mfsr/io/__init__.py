@@ -1,0 +1,20 @@
+"""Files: frames in, images and motion out. See docs/files.md."""
+
+from .atomic import check_outputs
+from .metadata import Metadata
+from .motion_file import load_motion, save_motion
+from .output import stored_dtype, write_image
+from .source import FrameSource, open_frames, read_frames, read_mask
+
+__all__ = [
+    "FrameSource",
+    "Metadata",
+    "check_outputs",
+    "load_motion",
+    "open_frames",
+    "read_frames",
+    "read_mask",
+    "save_motion",
+    "stored_dtype",
+    "write_image",
+]
