@@ -3,7 +3,7 @@
 from .atomic import check_outputs
 from .metadata import Metadata
 from .motion_file import load_motion, save_motion
-from .output import stored_dtype, write_image
+from .output import output_metadata, stored_dtype, write_image, write_stack
 from .source import FrameSource, open_frames, read_frames, read_mask
 
 __all__ = [
@@ -12,9 +12,11 @@ __all__ = [
     "check_outputs",
     "load_motion",
     "open_frames",
+    "output_metadata",
     "read_frames",
     "read_mask",
     "save_motion",
     "stored_dtype",
     "write_image",
+    "write_stack",
 ]

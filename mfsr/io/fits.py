@@ -1,6 +1,7 @@
 """FITS, through Astropy. Rows stay in stored order."""
 
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from .layout import ambiguous, by_rank, parse_layout
 from .metadata import Metadata
 from .stack import Stack
 
+_WARNINGS_LOCK = threading.Lock()  # catch_warnings swaps global state
 _NOT_FRAMES = {"ERR", "ERROR", "DQ", "VAR", "VARIANCE", "IVAR", "UNCERT", "MASK", "FLAGS", "WHT", "WEIGHT", "CTX"}
 _NOT_FRAMES |= {"WCSDVARR", "D2IMARR"}
 # Cards about the stored numbers, the extension, or the axes that the output does not have.
@@ -35,8 +37,8 @@ def scan(path: Path, part: str | None, layout: str | None) -> list[Stack]:
             chosen = [k for k, hdu in images.items() if part.upper() in (str(k), hdu.name)]
         if not chosen:
             raise Unusable("holds no image" + (f" extension {part!r}" if part else ""))
-        names = {k: f"{path}::{k}" if len(chosen) > 1 else str(path) for k in chosen}
-        return [_stack(names[k], path, k, hdus, layout) for k in chosen]
+        opener = partial(_opened, path)
+        return [_stack(f"{path}::{k}" if len(chosen) > 1 else str(path), opener, k, hdus, layout) for k in chosen]
 
 
 def write(path: Path, image: np.ndarray, metadata: Metadata) -> None:
@@ -53,7 +55,7 @@ def write(path: Path, image: np.ndarray, metadata: Metadata) -> None:
     fits.PrimaryHDU(image, header).writeto(path, overwrite=True, output_verify="silentfix+ignore")
 
 
-def _stack(name: str, path: Path, index: int, hdus: fits.HDUList, layout: str | None) -> Stack:
+def _stack(name: str, opener: Any, index: int, hdus: fits.HDUList, layout: str | None) -> Stack:
     hdu = hdus[index]
     header = hdu.header.copy()
     if index and not hdus[0].shape:
@@ -79,13 +81,13 @@ def _stack(name: str, path: Path, index: int, hdus: fits.HDUList, layout: str | 
         dtype = hdu.section[tuple(slice(side - 1, side) for side in hdu.shape)].dtype
     except (TypeError, ValueError) as error:
         raise OSError(TRUNCATED) from error
-    return Stack(name, hdu.shape, dtype, axes, partial(_section, path, index), metadata=metadata)
+    return Stack(name, hdu.shape, dtype, axes, opener, metadata=metadata, pick=partial(_section, index))
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[fits.HDUList]:
     # Astropy only warns of a file that is cut short, among many warnings about harmless old headers.
-    with warnings.catch_warnings(record=True) as complaints:
+    with _WARNINGS_LOCK, warnings.catch_warnings(record=True) as complaints:
         warnings.simplefilter("always", AstropyWarning)
         hdus = fits.open(path, memmap=False, lazy_load_hdus=False)
     with hdus:
@@ -94,7 +96,5 @@ def _opened(path: Path) -> Iterator[fits.HDUList]:
         yield hdus
 
 
-@contextmanager
-def _section(path: Path, index: int) -> Iterator[Any]:
-    with _opened(path) as hdus:
-        yield hdus[index].section
+def _section(index: int, hdus: fits.HDUList) -> Any:
+    return hdus[index].section

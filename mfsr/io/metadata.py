@@ -30,6 +30,10 @@ class Metadata:
             fits_header=self.fits_header and regrid_header(self.fits_header, scale, origin),
         )
 
+    def without_colour(self) -> Self:
+        """Describe a map of something other than light, such as an error bar, on the same grid."""
+        return replace(self, profile=None, png_colour=())
+
     def pixel_size_in(self, unit: str) -> tuple[float, float] | None:
         """The pixel size in another unit, or None if there is none or it is not a known length."""
         if self.pixel_size is None or self.length_unit not in _METRES:

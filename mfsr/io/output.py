@@ -1,6 +1,8 @@
 """Writing an image in its own units, at a chosen depth."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import DTypeLike
 from .atomic import replacing
 from .formats import handler, suffix
 from .metadata import Metadata
+from .source import FrameSource
 
 _WRITABLE = (".png", ".tif", ".tiff", ".fits", ".fit", ".fts", ".npy", ".h5", ".hdf5")
 
@@ -28,6 +31,27 @@ def stored_dtype(path: str | os.PathLike[str], dtype: DTypeLike) -> np.dtype:
     return stored
 
 
+def output_metadata(
+    source: FrameSource,
+    scale: int,
+    reference: int = 0,
+    region: Sequence[int] | None = None,
+    motion: np.ndarray | None = None,
+) -> Metadata:
+    """Describe a reconstruction of `source` on the grid of frame `reference`, within (top, left, height, width).
+
+    A given `motion` sets the grid by itself. If that is no frame's grid, no frame's FITS header applies.
+    """
+    origin = (region[0], region[1]) if region else (0, 0)
+    if motion is not None:
+        still = [[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2]]
+        on_grid = np.flatnonzero(np.isclose(motion, still, atol=1e-6).all(axis=(1, 2)))
+        if not on_grid.size:
+            return replace(source.metadata(), fits_header=None).regridded(scale)
+        reference = int(on_grid[0])
+    return source.metadata(reference).regridded(scale, origin)
+
+
 def write_image(
     path: str | os.PathLike[str], image: np.ndarray, dtype: DTypeLike | None = None, metadata: Metadata | None = None
 ) -> int:
@@ -39,7 +63,7 @@ def write_image(
         The frames' dtype, to keep their depth; by default the image's. For an integer type, values are rounded, and
         those beyond its range are saturated.
     metadata
-        Usually ``source.metadata(reference).regridded(scale)``. Each format keeps what it has a place for.
+        Usually from `output_metadata`. Each format keeps what it has a place for.
 
     Returns
     -------
@@ -57,6 +81,14 @@ def write_image(
     with replacing(path) as draft:
         handler(path).write(draft, np.ascontiguousarray(image, stored), metadata or Metadata())
     return saturated
+
+
+def write_stack(path: str | os.PathLike[str], frames: np.ndarray) -> None:
+    """Write (P, H, W) or (P, H, W, 3) frames atomically, as the pages of a TIFF file."""
+    import tifffile
+
+    with replacing(Path(path)) as draft:
+        tifffile.imwrite(draft, frames, photometric="rgb" if frames.ndim == 4 else "minisblack")
 
 
 def _saturate(image: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, int]:

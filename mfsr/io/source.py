@@ -1,14 +1,16 @@
 """A lazy source of frames, whatever they are stored in."""
 
 import os
-from collections.abc import Sequence
-from itertools import groupby
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .arrays import array_stack, is_array
+from .errors import reading
 from .formats import scan_file
 from .metadata import Metadata
 from .paths import expand
@@ -39,8 +41,8 @@ class FrameSource:
                     "all frames must have the same depth"
                 )
         self._stacks = stacks
-        self._starts = np.cumsum([0] + [stack.size("P") for stack in stacks])
-        self.shape: tuple[int, ...] = (int(self._starts[-1]), *first.frame_shape)
+        self._starts = list(accumulate((stack.size("P") for stack in stacks), initial=0))
+        self.shape: tuple[int, ...] = (self._starts[-1], *first.frame_shape)
         self.dtype: np.dtype = np.result_type(*{stack.dtype.name for stack in stacks})
         self.paths = tuple(paths)
 
@@ -49,7 +51,7 @@ class FrameSource:
 
     def metadata(self, frame: int = 0) -> Metadata:
         """What the file that holds `frame` says about it."""
-        return self._stacks[self._stack_of(range(len(self))[frame])].metadata
+        return self._locate(range(len(self))[frame])[0].metadata
 
     def read(
         self, frames: slice | Sequence[int] | None = None, window: tuple[slice, slice] | None = None
@@ -67,19 +69,24 @@ class FrameSource:
         window = window or (slice(None), slice(None))
         pixels: Any = None
         good = None
-        # In stored order, so that each file is opened once and a video is decoded in one pass.
-        for number, group in groupby(np.argsort(wanted).tolist(), key=lambda slot: self._stack_of(wanted[slot])):
-            slots = list(group)
-            within = [wanted[slot] - int(self._starts[number]) for slot in slots]
-            for slot, (frame, frame_good) in zip(slots, self._stacks[number].read(within, window), strict=True):
-                if pixels is None:
-                    pixels = np.empty_like(frame, dtype=self.dtype, order="C", shape=(len(wanted), *frame.shape))
-                pixels[slot] = frame
-                if frame_good is not None and not frame_good.all():
-                    if good is None:
-                        good = np.ones(pixels.shape[:3], bool)
-                    good[slot] = frame_good
+        for slot, frame, frame_good in self._decode(wanted, window):
+            if pixels is None:
+                pixels = np.empty_like(frame, dtype=self.dtype, order="C", shape=(len(wanted), *frame.shape))
+            pixels[slot] = frame
+            if frame_good is not None and not frame_good.all():
+                if good is None:
+                    good = np.ones(pixels.shape[:3], bool)
+                good[slot] = frame_good
         return pixels, good
+
+    def _decode(self, wanted: Sequence[int], window: tuple[slice, slice]) -> Iterator[tuple[int, Any, Any]]:
+        """Yield (place in `wanted`, pixels, good) in stored order: a file is opened once, a video played once."""
+        requests = [(slot, *self._locate(wanted[slot])) for slot in np.argsort(wanted).tolist()]
+        for opener, group in groupby(requests, key=lambda request: request[1].open):
+            in_file = list(group)
+            with reading(in_file[0][1].name), opener() as opened:
+                for slot, stack, frame in in_file:
+                    yield slot, *stack.read(opened, frame, window)
 
     def _indices(self, frames: slice | Sequence[int] | None) -> Sequence[int]:
         everything = range(len(self))
@@ -93,8 +100,9 @@ class FrameSource:
             raise ValueError(f"the selection holds none of the {len(self)} frames")
         return wanted
 
-    def _stack_of(self, frame: int) -> int:
-        return int(np.searchsorted(self._starts, frame, side="right")) - 1
+    def _locate(self, frame: int) -> tuple[Stack, int]:
+        number = bisect_right(self._starts, frame) - 1
+        return self._stacks[number], frame - self._starts[number]
 
 
 def open_frames(frames: Any, layout: str | None = None) -> FrameSource:

@@ -1,13 +1,13 @@
 """The frames of one array, in a file or in memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from .errors import Unusable, reading
+from .errors import Unusable
 from .layout import Axes
 from .metadata import Metadata
 
@@ -24,10 +24,12 @@ class Stack:
     dtype: np.dtype
     axes: Axes
     open: Callable[[], AbstractContextManager[Any]]
-    """Gives an object that takes a tuple of integers and slices, one per axis."""
+    """Gives an array: an object that takes a tuple of integers and slices, one per axis."""
     alpha: bool = False
     """Whether a second or fourth channel is opacity."""
     metadata: Metadata = field(default_factory=Metadata)
+    pick: Callable[[Any], Any] | None = None
+    """For a file of many stacks, which share one `open`: finds this one's array in what that gives."""
 
     def __post_init__(self) -> None:
         if self.dtype.kind not in "buif":
@@ -53,15 +55,13 @@ class Stack:
     def frame_shape(self) -> tuple[int, ...]:
         return (self.size("H"), self.size("W"), 3)[: 3 if self.size("C") >= 3 else 2]
 
-    def read(self, frames: Iterable[int], window: tuple[slice, slice]) -> Iterator[tuple[Any, np.ndarray | None]]:
-        """Yield each frame's window, (h, w) or (h, w, 3), with where it is good, or None for everywhere."""
+    def read(self, opened: Any, frame: int, window: tuple[slice, slice]) -> tuple[Any, np.ndarray | None]:
+        """A frame's window, (h, w) or (h, w, 3), and where it is good, or None for everywhere."""
+        array = self.pick(opened) if self.pick else opened
+        picks = {"P": frame, "H": window[0], "W": window[1], "C": slice(None)}
+        pixels = array[tuple(picks[axis] if isinstance(axis, str) else axis for axis in self.axes)]
         kept = [axis for axis in self.axes if axis in ("H", "W", "C")]
-        order = [kept.index(axis) for axis in "HWC" if axis in kept]
-        with reading(self.name), self.open() as stored:
-            for frame in frames:
-                picks = {"P": frame, "H": window[0], "W": window[1], "C": slice(None)}
-                pixels = stored[tuple(picks[axis] if isinstance(axis, str) else axis for axis in self.axes)]
-                yield self._split(pixels, order)
+        return self._split(pixels, [kept.index(axis) for axis in "HWC" if axis in kept])
 
     def _split(self, pixels: Any, order: list[int]) -> tuple[Any, np.ndarray | None]:
         good: Any = None

@@ -2,11 +2,13 @@
 
 import struct
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC, RESUNIT
+from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT
 
 from .errors import BAYER, TRUNCATED, Unusable
 from .layout import Axes, option, parse_layout
@@ -15,7 +17,7 @@ from .orientation import TAG, is_sideways
 from .stack import Stack
 from .tiff_pixels import Pages, open_series
 
-_RESOLUTION_UNITS = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
+_RESOLUTION_UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
 _GREY_OR_RGB = {PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.RGB}
 # Time, and tifffile's two names for unlabelled pages.
 _LETTERS = {"T": "P", "I": "P", "Q": "P", "Y": "H", "X": "W", "S": "C", "C": "C"}
@@ -41,7 +43,8 @@ def scan(path: Path, part: str | None, layout: str | None) -> list[Stack]:
         elif len(found) > 1 and (file.is_ome or len({series.keyframe.shape for _, series in found}) > 1):
             shapes = ", ".join(str(series.shape) for _, series in found[:4])
             raise Unusable(f"holds separate images, of shapes {shapes}; pick one, as in {path.name}::0")
-        return [_stack(path, file, key, series, layout) for key, series in found]
+        opener = partial(open_series, path)
+        return [_stack(str(path), opener, key, series, layout) for key, series in found]
 
 
 def write(path: Path, image: np.ndarray, metadata: Metadata) -> None:
@@ -63,11 +66,10 @@ def write(path: Path, image: np.ndarray, metadata: Metadata) -> None:
     )
 
 
-def _stack(
-    path: Path, file: tifffile.TiffFile, key: tuple[int, int], series: tifffile.TiffPageSeries, layout: str | None
-) -> Stack:
-    page = series.keyframe
-    if page.photometric not in _GREY_OR_RGB and not (page.photometric == PHOTOMETRIC.YCBCR and page.compression == 7):
+def _stack(name: str, opener: Any, key: tuple[int, int], series: tifffile.TiffPageSeries, layout: str | None) -> Stack:
+    page, file = series.keyframe, series.keyframe.parent
+    decoded_to_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
+    if page.photometric not in _GREY_OR_RGB and not decoded_to_rgb:
         raise Unusable(f"its colour space is {getattr(page.photometric, 'name', page.photometric)}; save it as RGB")
     if series.is_multifile:
         raise Unusable("is one part of a multi-file OME set; export the set as one file")
@@ -75,13 +77,14 @@ def _stack(
     pages = Pages(series)
     axes = parse_layout(layout, pages.shape) if layout else _axes(file, pages.labels, pages.shape)
     return Stack(
-        str(path),
+        name,
         pages.shape,
         pages.dtype,
         axes,
-        partial(open_series, path, *key),
+        opener,
         alpha=any(page.extrasamples[-1:]),
         metadata=_metadata(file, page, key[0]),
+        pick=methodcaller("__call__", *key),
     )
 
 
@@ -110,7 +113,7 @@ def _axes(file: tifffile.TiffFile, labels: str, shape: tuple[int, ...]) -> Axes:
 
 
 def _metadata(file: tifffile.TiffFile, page: tifffile.TiffPage, series: int) -> Metadata:
-    unit = (file.imagej_metadata or {}).get("unit") or _RESOLUTION_UNITS.get(RESUNIT(page.resolutionunit), "")
+    unit = (file.imagej_metadata or {}).get("unit") or _RESOLUTION_UNITS.get(page.resolutionunit, "")
     size = spacing(*page.resolution[::-1]) if unit and "XResolution" in page.tags else None
     if file.ome_metadata:
         images = tifffile.xml2dict(file.ome_metadata)["OME"].get("Image", {})

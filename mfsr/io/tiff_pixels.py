@@ -1,8 +1,9 @@
 """The pixels of a TIFF series, as an array that decodes only the pages asked for."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -64,9 +65,10 @@ class Pages:
 
 
 @contextmanager
-def open_series(path: Path, series: int, level: int) -> Iterator[Pages]:
+def open_series(path: Path) -> Iterator[Callable[[int, int], Pages]]:
+    """Give a function from (series, level) to its pages."""
     with tifffile.TiffFile(path) as file:
-        yield Pages(file.series[series].levels[level])
+        yield lru_cache(1)(lambda series, level: Pages(file.series[series].levels[level]))
 
 
 def _palette(page: tifffile.TiffPage) -> np.ndarray | None:

@@ -9,7 +9,7 @@ from astropy.io import fits
 from astropy.wcs import WCS
 from PIL import Image, ImageCms
 
-from mfsr.io import Metadata, check_outputs, open_frames, read_frames, stored_dtype, write_image
+from mfsr.io import Metadata, check_outputs, open_frames, output_metadata, read_frames, stored_dtype, write_image
 
 from .helpers import assert_same, noise
 
@@ -97,7 +97,7 @@ def test_every_output_pixel_keeps_its_place_on_the_sky(tmp_path, cards):
     header = fits.Header(cards | {"CRPIX1": 11.2, "CRPIX2": 7, "BUNIT": "Jy", "OBJECT": "M51"})
     fits.writeto(tmp_path / "in.fits", noise((20, 30), np.uint16), header, checksum=True)
     scale, top, left = 3, 4, 9
-    metadata = open_frames(tmp_path / "in.fits").metadata().regridded(scale, (top, left))
+    metadata = output_metadata(open_frames(tmp_path / "in.fits"), scale, region=(top, left, 10, 15))
     image = noise((30, 45), np.float32)
     write_image(tmp_path / "out.fits", image, metadata=metadata)
     write_image(tmp_path / "out.h5", image, metadata=metadata)
@@ -110,6 +110,16 @@ def test_every_output_pixel_keeps_its_place_on_the_sky(tmp_path, cards):
     assert (written["BUNIT"], written["OBJECT"], "CHECKSUM" in written) == ("Jy", "M51", False)
     with h5py.File(tmp_path / "out.h5") as file:
         assert file["image"].attrs["units"] == "Jy"
+
+
+def test_header_is_that_of_the_frame_whose_grid_the_output_has(tmp_path):
+    for k in range(2):
+        fits.writeto(tmp_path / f"{k}.fits", noise((6, 7)), fits.Header({"FRAME": k}))
+    source = open_frames(tmp_path)
+    motion = np.array([[[2, 0, 3], [0, 2, 1]], [[2, 0, 0.5], [0, 2, 0.5]]])
+    assert output_metadata(source, 2, reference=1).fits_header["FRAME"] == 1
+    assert output_metadata(source, 2, motion=motion).fits_header["FRAME"] == 1
+    assert output_metadata(source, 2, motion=motion + 0.1).fits_header is None
 
 
 def test_unwritable_outputs_are_found_beforehand(tmp_path):

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import tifffile
@@ -58,6 +60,16 @@ def test_pages_appended_one_by_one_with_a_thumbnail(path):
             file.write(frame)
         file.write(frames[0, :2, :2], subfiletype=1)
     assert_same(read_frames(path), frames)
+
+
+def test_file_of_many_series_is_parsed_once_a_read(path, monkeypatch):
+    frames = noise((20, 6, 8))
+    for frame in frames:
+        tifffile.imwrite(path, frame, append=True)
+    source, opened = open_frames(path), Mock(wraps=tifffile.TiffFile)
+    monkeypatch.setattr(tifffile, "TiffFile", opened)
+    assert_same(source.read()[0], frames)
+    assert opened.call_count == 1
 
 
 def test_pages_of_different_sizes_need_a_choice(path):
