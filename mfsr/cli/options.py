@@ -1,0 +1,63 @@
+"""The options that commands share, and parsers for those that are more than one number."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Annotated, Any, TypeVar
+
+import typer
+from typer.core import TyperCommand
+
+T = TypeVar("T")
+
+Inputs = Annotated[
+    list[str], typer.Argument(metavar="INPUT", help="Image files, a stack, a video, a folder or a pattern.")
+]
+Masks = Annotated[
+    list[str] | None,
+    typer.Option("--mask", metavar="FILE...", help="Images that are zero at bad pixels: one a frame, or one for all."),
+]
+Reference = Annotated[
+    int | None, typer.Option(min=0, metavar="K", help="The frame, from 0, on whose grid the output lies.")
+]
+Layout = Annotated[
+    str | None,
+    typer.Option(metavar="AXES", help="The stored axes, if unclear: P frames, H rows, W columns, C colour, as in HWP."),
+]
+Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")]
+
+
+class ManyMasks(TyperCommand):
+    """Lets --mask take every name up to the next option. Else a shell's `--mask m*.png` would add masks as frames."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelled, in_masks = args[:1], False
+        for previous, word in pairwise(args):
+            in_masks = (in_masks or previous == "--mask") and not word.startswith("-")
+            spelled += ["--mask", word] if in_masks and previous != "--mask" else [word]
+        return super().parse_args(ctx, spelled)
+
+
+def parse_psf(text: str) -> float | tuple[float, float]:
+    sigmas = _split(text, ",", float, (1, 2), "a number or ROW,COL, such as 0.6 or 0.5,0.7")
+    return sigmas[0] if len(sigmas) == 1 else (sigmas[0], sigmas[1])
+
+
+def parse_region(text: str) -> tuple[int, ...]:
+    return tuple(_split(text, ",", int, (4,), "TOP,LEFT,HEIGHT,WIDTH, such as 100,200,64,64"))
+
+
+def parse_frames(text: str) -> slice:
+    bounds = _split(text, ":", lambda part: int(part) if part else None, (2, 3), "A:B or A:B:STEP, such as 10:50")
+    if bounds[2:] == [0]:
+        raise typer.BadParameter("the step cannot be 0")
+    return slice(*bounds)
+
+
+def _split(text: str, separator: str, convert: Callable[[str], T], counts: tuple[int, ...], expected: str) -> list[T]:
+    try:
+        values = [convert(part) for part in text.split(separator)]
+    except ValueError:
+        values = []
+    if len(values) not in counts:
+        raise typer.BadParameter(f"{text!r} is not {expected}")
+    return values
