@@ -1,0 +1,1 @@
+"""What mfsr is compared with."""

@@ -1,0 +1,1 @@
+"""Timings for pytest-benchmark: ``pytest bench/timings`` runs them without the report."""
