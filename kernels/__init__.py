@@ -1,0 +1,23 @@
+"""Array kernels, each with a CUDA and a CPU schedule behind one function.
+
+They take NumPy or CuPy arrays of shape (..., H, W), whose leading axes are a batch, and return the same kind of array.
+They compute in float32, or in float64 when given float64, and write into `out=` where it is given.
+"""
+
+from .blur import gaussian_blur, gaussian_blur_adjoint
+from .diagonal import diagonal_product
+from .reduce import cg_advance, cg_turn, dot
+from .warp import Sampling, warp, warp_adjoint, warp_with_gradient
+
+__all__ = [
+    "Sampling",
+    "cg_advance",
+    "cg_turn",
+    "diagonal_product",
+    "dot",
+    "gaussian_blur",
+    "gaussian_blur_adjoint",
+    "warp",
+    "warp_adjoint",
+    "warp_with_gradient",
+]

@@ -1,0 +1,122 @@
+"""Where arrays live. Code above the kernels holds a `Device`, and never asks which one it is."""
+
+import math
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import lanes, threads
+
+Array = Any  # a NumPy array on the CPU, a CuPy array on a GPU
+
+_ALIGNMENT = 64
+
+
+class Device:
+    """The CPU, with NumPy arrays and SciPy's FFT. `gpu.py` holds the CUDA counterpart."""
+
+    name = "cpu"
+
+    @property
+    def description(self) -> str:
+        return f"CPU, {threads.THREADS} thread{'s' * (threads.THREADS > 1)}, {lanes.LANES} vector lanes"
+
+    def schedule(self, package: str) -> Any:
+        """The module of a kernel family that runs it here: its `cpu.py` or its `cuda.py`."""
+        return _module(package, self.name)
+
+    def asarray(self, values: Any, dtype: DTypeLike = np.float32) -> Array:
+        """`values` as a C-contiguous array on this device; a copy only if need be."""
+        return np.asarray(to_host(values), dtype, order="C")
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+        """An uninitialised array. It starts on a cache line, so that vector loads and stores do not straddle two."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if size < 4096:
+            return np.empty(shape, dtype)
+        memory = np.empty(size + _ALIGNMENT, np.uint8)
+        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT)
+
+    def full(self, shape: tuple[int, ...], value: float, dtype: DTypeLike = np.float32) -> Array:
+        array = self.empty(shape, dtype)
+        array.fill(value)
+        return array
+
+    def to_host(self, array: Array) -> np.ndarray:
+        return np.asarray(array)
+
+    def rfft2(self, image: Array) -> Array:
+        from scipy import fft
+
+        return fft.rfft2(image, workers=_fft_workers(image.size))
+
+    def irfft2(self, spectrum: Array, shape: tuple[int, ...]) -> Array:
+        """The inverse of `rfft2`. It may overwrite `spectrum`."""
+        from scipy import fft
+
+        return fft.irfft2(spectrum, shape, overwrite_x=True, workers=_fft_workers(2 * spectrum.size))
+
+
+CPU = Device()
+
+
+def device_of(*arrays: Any) -> Device:
+    """The device that holds `arrays`. Anything that is not a GPU array counts as being on the CPU."""
+    on_gpu = [hasattr(array, "__cuda_array_interface__") for array in arrays if array is not None]
+    if not any(on_gpu):
+        return CPU
+    if not all(on_gpu):
+        raise ValueError("some arrays are on the GPU and some on the CPU: move them to one device")
+    from .gpu import CUDA
+
+    return CUDA
+
+
+def to_host(values: Any) -> np.ndarray:
+    """`values`, from any device, as a NumPy array."""
+    return device_of(values).to_host(values)
+
+
+def select_device(name: str = "auto") -> Device:
+    """The device called "cpu" or "cuda"; "auto" is the GPU where one works."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise ValueError(f"device must be 'auto', 'cpu' or 'cuda', not {name!r}")
+    if name == "cpu":
+        return CPU
+    if (reason := why_no_cuda()) is None:
+        from .gpu import CUDA
+
+        return CUDA
+    if name == "cuda":
+        raise ValueError(f"device 'cuda' cannot be used: {reason}. Use device 'auto' or 'cpu'")
+    return CPU
+
+
+@cache
+def why_no_cuda() -> str | None:
+    """Why CUDA cannot be used, or None after a trial kernel has run."""
+    from numba import config
+
+    if not config.ENABLE_CUDASIM and not (find_spec("cupy") and find_spec("numba_cuda")):
+        return 'CuPy and numba-cuda are not both installed (in a checkout: pip install ".[cuda]")'
+    try:
+        from .gpu import try_a_launch
+
+        try_a_launch()
+    except Exception as error:  # a missing or broken driver or toolkit fails in many ways, and all mean "no GPU"
+        return f"a trial kernel failed with {type(error).__name__}: {' '.join(str(error).split())[:200]}"
+    return None
+
+
+@cache
+def _module(package: str, name: str) -> ModuleType:
+    return import_module(f"{package}.{name}")
+
+
+def _fft_workers(size: int) -> int:
+    return max(1, min(threads.THREADS, size // 50_000))

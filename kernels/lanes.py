@@ -1,0 +1,417 @@
+"""Explicit SIMD for CPU kernels: a Numba type for one vector register, and the only `@intrinsic` code.
+
+Lanes take Python's arithmetic, comparisons, `abs`, `min`, `max` and `math.sqrt`, so a `@shared` helper that is
+written for one sample runs unchanged on `LANES` of them. A scalar operand is converted to the lanes' element type.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+FEATURES = set((get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(","))
+LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx2" in FEATURES else 4
+QUADS = LANES // 4
+
+_I32 = ir.IntType(32)
+_FUSE = ("contract",)
+
+
+class Lanes(types.Type):
+    """`LANES` values of one element type."""
+
+    def __init__(self, dtype: types.Type) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+
+
+Mask = Lanes(types.boolean)
+
+
+def _indices(values: Sequence[int]) -> ir.Constant:
+    return ir.Constant(ir.VectorType(_I32, len(values)), list(values))
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    single = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, LANES), None), scalar, _I32(0))
+    return builder.shuffle_vector(single, single, _indices([0] * LANES))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: types.Type, dtype: types.Type) -> Any:
+    """`value`, a scalar or lanes of any element type, as lanes of `dtype`."""
+    if not isinstance(kind, Lanes):
+        return _broadcast(builder, context.cast(builder, value, kind, dtype))
+    if kind.dtype == dtype:
+        return value
+    target = context.get_value_type(Lanes(dtype))
+    if kind == Mask:
+        return (builder.uitofp if isinstance(dtype, types.Float) else builder.zext)(value, target)
+    if isinstance(kind.dtype, types.Integer):
+        return builder.sitofp(value, target)
+    if isinstance(dtype, types.Integer):
+        return builder.fptosi(value, target)
+    return (builder.fpext if dtype.bitwidth > kind.dtype.bitwidth else builder.fptrunc)(value, target)
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def _suffix(vector: ir.VectorType) -> str:
+    return f"v{vector.count}{vector.element.intrinsic_name}"
+
+
+def _common(*kinds: types.Type) -> Lanes | None:
+    """The lanes type among `kinds`, if there is just one and the rest are scalars."""
+    found = {kind for kind in kinds if not isinstance(kind, types.Number | types.Boolean)}
+    kind = found.pop() if len(found) == 1 else None
+    return kind if isinstance(kind, Lanes) else None
+
+
+def _binary(function: Any, emit: Callable[..., Any], result: Lanes | None = None) -> None:
+    """Define `function` on lanes. `emit(builder, a, b, real)` builds it."""
+
+    @type_callable(function)
+    def typer(_: Any) -> Any:
+        return lambda a, b: (kind := _common(a, b)) and (result or kind)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        dtype = next(kind.dtype for kind in signature.args if isinstance(kind, Lanes))
+        a, b = (_as_lanes(context, builder, *pair, dtype) for pair in zip(args, signature.args, strict=True))
+        return emit(builder, a, b, isinstance(dtype, types.Float))
+
+    for other in (types.Number, types.Boolean):
+        lower_builtin(function, Lanes, other)(lower)
+        lower_builtin(function, other, Lanes)(lower)
+    lower_builtin(function, Lanes, Lanes)(lower)
+
+
+def _unary(function: Any, emit: Callable[..., Any]) -> None:
+    type_callable(function)(lambda _: lambda a: a if isinstance(a, Lanes) else None)
+    lower_builtin(function, Lanes)(lambda context, builder, signature, args: emit(builder, args[0]))
+
+
+def _instruction(integer: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any, real: bool) -> Any:
+        return getattr(builder, "f" + integer)(a, b, flags=_FUSE) if real else getattr(builder, integer)(a, b)
+
+    return emit
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any, real: bool) -> Any:
+        compare = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
+        return (compare if real else builder.icmp_signed)(symbol, a, b)
+
+    return emit
+
+
+def _extreme(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b, real: builder.select(_comparison(symbol)(builder, b, a, real), b, a)
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    return lambda builder, a: _call(builder, f"llvm.{name}.{_suffix(a.type)}", a.type, a)
+
+
+for _name, _code in {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "and": "and_", "or": "or_"}.items():
+    _binary(getattr(operator, f"__{_name}__"), _instruction(_code))
+    _binary(getattr(operator, f"__i{_name}__"), _instruction(_code))
+for _name, _code in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
+    _binary(getattr(operator, _name), _comparison(_code), Mask)
+_binary(operator.lshift, _instruction("shl"))
+_binary(operator.rshift, _instruction("ashr"))
+_binary(min, _extreme("<"))
+_binary(max, _extreme(">"))
+_unary(operator.neg, lambda builder, a: builder.fneg(a))
+_unary(operator.invert, lambda builder, a: builder.not_(a))
+_unary(abs, _llvm("fabs"))
+_unary(math.sqrt, _llvm("sqrt"))
+
+
+def _elementwise(name: str) -> Any:
+    def define(_: Any, a: Any) -> Any:
+        return a(a), lambda context, builder, signature, args: _llvm(name)(builder, args[0])
+
+    return intrinsic(define)
+
+
+floor = _elementwise("floor")
+exact_exp = _elementwise("exp")  # LLVM calls the C library once per lane
+exact_log = _elementwise("log")
+
+
+def _element(like: types.Type) -> types.Type:
+    """The element type of an array or of lanes; `np.int32` and the like, and a scalar, stand for their own."""
+    return getattr(like, "dtype", like)
+
+
+@intrinsic
+def convert(_: Any, value: Any, like: Any) -> Any:
+    """`value` (a scalar, which is broadcast, or lanes) as lanes of the element type of `like`."""
+    dtype = _element(like)
+    return Lanes(dtype)(value, like), lambda context, builder, _, args: _as_lanes(
+        context, builder, args[0], value, dtype
+    )
+
+
+@intrinsic
+def reinterpret(_: Any, value: Any, like: Any) -> Any:
+    """The bits of `value` as lanes of the element type of `like`."""
+    kind = Lanes(_element(like))
+    return kind(value, like), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(kind))
+
+
+@intrinsic
+def lane_numbers(_: Any) -> Any:
+    """0, 1, 2, ... as int32 lanes."""
+    return Lanes(types.int32)(), lambda *_: _indices(range(LANES))
+
+
+@intrinsic
+def select(_: Any, mask: Any, a: Any, b: Any) -> Any:
+    """`a` where `mask` holds, else `b`. With two scalars, `a` gives the element type."""
+    kind = _common(a, b) or Lanes(types.unliteral(a))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choices = (_as_lanes(context, builder, args[i], signature.args[i], kind.dtype) for i in (1, 2))
+        return builder.select(_as_lanes(context, builder, args[0], mask, types.boolean), *choices)
+
+    return kind(mask, a, b), emit
+
+
+@intrinsic
+def bits(_: Any, mask: Any) -> Any:
+    """A mask as an integer, lane 0 in the lowest bit."""
+    return types.int64(mask), lambda context, builder, _, args: builder.zext(
+        builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64)
+    )
+
+
+@intrinsic
+def lowest_bit(_: Any, value: Any) -> Any:
+    """The number of the lowest set bit of a non-zero integer."""
+    return value(value), lambda context, builder, _, args: builder.cttz(args[0], cgutils.true_bit)
+
+
+@intrinsic
+def lane(_: Any, value: Any, number: Any) -> Any:
+    """One lane, as a scalar."""
+    return value.dtype(value, types.int32), lambda context, builder, _, args: builder.extract_element(*args)
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of all lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, width = args[0], LANES
+        while width > 1:
+            width //= 2
+            halves = (builder.shuffle_vector(vector, vector, _indices(range(i, i + width))) for i in (0, width))
+            vector = builder.fadd(*halves)
+        return builder.extract_element(vector, _I32(0))
+
+    return value.dtype(value), emit
+
+
+@intrinsic(prefer_literal=True)
+def slide(_: Any, low: Any, high: Any, by: Any) -> Any:
+    """Lanes `by` to `by + LANES` of `low` followed by `high`. `by` is a compile-time constant."""
+    if not isinstance(by, types.IntegerLiteral):
+        return None
+    order = _indices(range(by.literal_value, by.literal_value + LANES))
+    return low(low, high, by), lambda context, builder, _, args: builder.shuffle_vector(args[0], args[1], order)
+
+
+@intrinsic
+def add_each(_: Any, sums: Any, terms: Any, count: Any) -> Any:
+    """A tuple of lanes, `sums`, with the first `count` lanes of each of `terms` added."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(*(cgutils.unpack_tuple(builder, arg, len(terms)) for arg in args[:2]), strict=True)
+        mask = _first(builder, args[2])
+        added = [builder.select(mask, builder.fadd(a, b, flags=_FUSE), a) for a, b in pairs]
+        return context.make_tuple(builder, sums, added)
+
+    return (sums(sums, terms, types.int32), emit) if sums == terms else None
+
+
+@intrinsic(prefer_literal=True)
+def repeat(_: Any, value: Any, count: Any) -> Any:
+    """A tuple of `count` copies of `value`, for a compile-time `count`."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    kind = types.UniTuple(value, count.literal_value) if count.literal_value else types.Tuple(())
+    return kind(value, count), lambda context, builder, _, args: context.make_tuple(
+        builder, kind, [args[0]] * len(kind)
+    )
+
+
+# Memory. Offsets count elements from the start of a C-contiguous array, and are not checked.
+
+
+def _address(context: Any, builder: Any, kind: types.Array, array: Any, offset: Any, count: int) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    vector = ir.VectorType(context.get_data_type(kind.dtype), count)
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+
+def _first(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", _indices(range(LANES)), _broadcast(builder, count))
+
+
+def _is_flat(array: types.Type) -> bool:
+    return isinstance(array, types.Array) and array.layout == "C"
+
+
+@intrinsic
+def offset(_: Any, array: Any, index: Any) -> Any:
+    """The offset at which `array[index]` starts, for a tuple of indices into the leading axes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = cgutils.unpack_tuple(builder, context.make_array(array)(context, builder, args[0]).shape)
+        values = cgutils.unpack_tuple(builder, args[1], len(index))
+        position = shape[0].type(0)
+        for axis, size in enumerate(shape):
+            position = builder.mul(position, size)
+            if axis < len(index):
+                position = builder.add(position, context.cast(builder, values[axis], index[axis], types.intp))
+        return position
+
+    return types.intp(array, index), emit
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
+    """`count` elements from `offset` on; further lanes are zero and touch no memory. `LANES` needs no mask."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args[0], args[1], LANES)
+        vector = context.get_value_type(signature.return_type)
+        name = f"llvm.masked.load.{_suffix(vector)}.p0"
+        return _call(builder, name, vector, address, _I32(4), _first(builder, args[2]), vector(None))
+
+    return (Lanes(array.dtype)(array, types.intp, types.int32), emit) if _is_flat(array) else None
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, count: Any, value: Any) -> Any:
+    """Write the first `count` lanes of `value` from `offset` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, array, args[0], args[1], LANES)
+        vector = _as_lanes(context, builder, args[3], value, array.dtype)
+        name = f"llvm.masked.store.{_suffix(vector.type)}.p0"
+        _call(builder, name, ir.VoidType(), vector, address, _I32(4), _first(builder, args[2]))
+
+    return (types.void(array, types.intp, types.int32, value), emit) if _is_flat(array) else None
+
+
+@intrinsic(prefer_literal=True)
+def scratch(_: Any, like: Any, count: Any) -> Any:
+    """An uninitialised, aligned 1-D array on the stack, of the element type of `like`. `count` is a constant.
+
+    Call it in the kernel that uses it: the array does not outlive the function.
+    """
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    kind = types.Array(_element(like), 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        with builder.goto_entry_block():
+            data = builder.alloca(context.get_data_type(kind.dtype), count.literal_value)
+        data.align = 64
+        array = context.make_array(kind)(context, builder)
+        size = kind.dtype.bitwidth // 8
+        shape, strides = ([context.get_constant(types.intp, n)] for n in (count.literal_value, size))
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+        return array._getvalue()
+
+    return kind(like, count), emit
+
+
+# Quads. A gather of single elements is slow, but each lane's four neighbouring elements come in one 128-bit load.
+# "Quad form" is four registers, in which lane 4q + g's four elements are the q-th quarter of register g.
+
+
+def _transposed(builder: Any, rows: Sequence[Any]) -> list[Any]:
+    """Transpose each 4x4 block of four registers: the way into quad form, and the way out."""
+
+    def mix(a: Any, b: Any, pattern: Sequence[int]) -> Any:
+        return builder.shuffle_vector(a, b, _indices([4 * q + i for q in range(QUADS) for i in pattern]))
+
+    low, high = (0, LANES, 1, LANES + 1), (2, LANES + 2, 3, LANES + 3)
+    ab, cd = ([mix(rows[i], rows[i + 1], half) for half in (low, high)] for i in (0, 2))
+    return [
+        mix(ab[h], cd[h], pairs) for h in (0, 1) for pairs in ((0, 1, LANES, LANES + 1), (2, 3, LANES + 2, LANES + 3))
+    ]
+
+
+def _spread(builder: Any, vector: Any, group: int) -> Any:
+    """Lane 4q + `group` of `vector`, four times in each quarter q."""
+    return builder.shuffle_vector(vector, vector, _indices([i - i % 4 + group for i in range(LANES)]))
+
+
+def _quad_addresses(context: Any, builder: Any, signature: Any, args: Any, group: int, row: int) -> list[Any]:
+    array, origin, stride, offsets = args[:4]
+    start = builder.add(origin, builder.mul(stride, stride.type(row)))
+    listed = context.make_array(signature.args[3])(context, builder, offsets).data
+    addresses = []
+    for q in range(QUADS):
+        offset = builder.sext(builder.load(builder.gep(listed, [_I32(4 * q + group)])), start.type)
+        addresses.append(_address(context, builder, signature.args[0], array, builder.add(start, offset), 4))
+    return addresses
+
+
+@intrinsic
+def gather_columns(_: Any, array: Any, origin: Any, stride: Any, offsets: Any, weights: Any) -> Any:
+    """For c in 0..3, the lanes sum_r weights[r] * array[origin + offsets + r * stride + c].
+
+    `offsets` is an int32 array of `LANES` elements, and `weights` a tuple of lanes.
+    """
+    result = types.UniTuple(Lanes(array.dtype), 4)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums: list[Any] = [None] * 4
+        for group in range(4):
+            for row, weight in enumerate(cgutils.unpack_tuple(builder, args[4])):
+                quads = [
+                    builder.load(a, align=4) for a in _quad_addresses(context, builder, signature, args, group, row)
+                ]
+                while len(quads) > 1:
+                    both = _indices(range(2 * quads[0].type.count))
+                    quads = [builder.shuffle_vector(a, b, both) for a, b in zip(quads[::2], quads[1::2], strict=True)]
+                term = builder.fmul(quads[0], _spread(builder, weight, group), flags=_FUSE)
+                sums[group] = builder.fadd(sums[group], term, flags=_FUSE) if row else term
+        return context.make_tuple(builder, result, _transposed(builder, sums))
+
+    return result(array, types.intp, types.intp, offsets, weights), emit
+
+
+@intrinsic
+def scatter_columns(_: Any, array: Any, origin: Any, stride: Any, offsets: Any, weights: Any, columns: Any) -> Any:
+    """The adjoint of `gather_columns`: add weights[r] * columns[c] into the same elements. Lanes may overlap."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        for group, quads in enumerate(_transposed(builder, cgutils.unpack_tuple(builder, args[5]))):
+            for row, weight in enumerate(cgutils.unpack_tuple(builder, args[4])):
+                terms = builder.fmul(quads, _spread(builder, weight, group))
+                for q, address in enumerate(_quad_addresses(context, builder, signature, args, group, row)):
+                    term = builder.shuffle_vector(terms, terms, _indices(range(4 * q, 4 * q + 4)))
+                    builder.store(builder.fadd(builder.load(address, align=4), term), address, align=4)
+
+    return types.void(array, types.intp, types.intp, offsets, weights, columns), emit

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from mfsr.kernels.device import device_of, to_host
+
+each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+each_boundary = pytest.mark.parametrize("boundary", ["reflect", "wrap"])
+
+
+def large(*values):
+    """Parameters that the simulator is too slow for."""
+    return pytest.param(*values, marks=pytest.mark.large)
+
+
+def assert_matches(result, expected, device, dtype, slack=1):
+    """`result` is on `device`, of `dtype`, and equal to `expected` to that type's rounding."""
+    assert device_of(result) is device
+    assert result.dtype == dtype
+    assert result.shape == np.shape(expected)
+    tolerance = slack * (1e-5 if dtype == np.float32 else 1e-11) * max(np.abs(expected).max(), 1e-30)
+    np.testing.assert_allclose(to_host(result), expected, rtol=0, atol=tolerance)
+
+
+def assert_adjoint(forward, adjoint, shape, device, dtype, rng):
+    """The dot test: <A x, y> = <x, A' y>."""
+    x = rng.standard_normal(shape).astype(dtype)
+    image = to_host(forward(device.asarray(x, dtype))).astype(float)
+    y = rng.standard_normal(image.shape).astype(dtype)
+    back = to_host(adjoint(device.asarray(y, dtype))).astype(float)
+    size = np.linalg.norm(image) * np.linalg.norm(y) / np.sqrt(y.size)
+    assert np.vdot(image, y) == pytest.approx(np.vdot(x, back), abs=size * (2e-5 if dtype == np.float32 else 1e-12))
