@@ -43,7 +43,7 @@ def _matrices(sampling: Sampling) -> Array:
 
 
 def _reach(sampling: Sampling, image_shape: tuple[int, int], taps: int) -> np.ndarray:
-    """For each frame and axis: the first and last pixel that its taps reach, and the repeats of the image they lie in."""
+    """For each frame and axis: the first and last pixel that its taps reach, and the repeats that those lie in."""
     spans = sampling.matrices[..., :2] * (np.array(sampling.frame_shape) - 1)
     low = np.floor(sampling.matrices[..., 2] + np.minimum(spans, 0).sum(-1)) - (taps // 2 - 1)
     high = np.floor(sampling.matrices[..., 2] + np.maximum(spans, 0).sum(-1)) + taps // 2

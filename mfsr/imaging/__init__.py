@@ -1,0 +1,1 @@
+"""How frames come from a scene: motion, PSF, the forward operator, and their estimation."""

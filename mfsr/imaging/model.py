@@ -1,0 +1,103 @@
+"""The forward operator that every method inverts."""
+
+from typing import Any
+
+from .. import kernels
+from ..kernels.arguments import output, plane_shape
+from ..kernels.device import Array
+from .motion import scale_of
+from .psf import as_psf
+
+
+class ImagingModel:
+    """B: blur an image, (..., H, W), and sample it once for each frame, (..., P, h, w). Chantas's eq. 1.
+
+    It works on NumPy or CuPy arrays, and returns the kind that it is given. Colour channels are a leading axis.
+
+    Parameters
+    ----------
+    motion
+        (P, 2, 3), or (..., P, 2, 3) for a motion of its own for each image of a batch.
+    frame_shape, shape
+        (h, w) and (H, W). By default the image is `scale` times the size of a frame.
+    psf
+        A Gaussian's sigma in frame pixels, its (row, col), a 2-D kernel on the image's grid, or a PSF object.
+    scale
+        Image pixels to a frame pixel, by default read from the motion.
+    interpolation, boundary
+        As for `kernels.warp`.
+    blur_after_sampling
+        Blur each frame on its own coarse grid, as Klatzer's eq. 1 does, and not the image as a camera does.
+    """
+
+    def __init__(
+        self,
+        motion: Any,
+        frame_shape: tuple[int, int],
+        psf: Any = 0.0,
+        shape: tuple[int, int] | None = None,
+        *,
+        scale: int | None = None,
+        interpolation: str = "cubic",
+        boundary: str = "reflect",
+        blur_after_sampling: bool = False,
+    ) -> None:
+        self.sampling = kernels.Sampling(motion, frame_shape)
+        self.motion, self.frame_shape = self.sampling.motion, self.sampling.frame_shape
+        if self.motion.ndim < 3:
+            raise ValueError(f"motion must have shape (P, 2, 3), not {self.motion.shape}")
+        self.psf = as_psf(psf)
+        self.scale = scale or scale_of(self.motion)
+        rows, cols = self.frame_shape
+        self.shape = (self.scale * rows, self.scale * cols) if shape is None else plane_shape("shape", shape)
+        self.interpolation, self.boundary, self.blur_after_sampling = interpolation, boundary, blur_after_sampling
+
+    def replace(self, **changes: Any) -> "ImagingModel":
+        """This model with some of its parameters changed."""
+        names = "motion", "frame_shape", "psf", "shape", "scale", "interpolation", "boundary", "blur_after_sampling"
+        return type(self)(**({name: getattr(self, name) for name in names} | changes))
+
+    def forward(self, image: Array, out: Array | None = None) -> Array:
+        """B x: the frames that `image` would give, without noise."""
+        _check("image", image, self.shape)
+        if self.blur_after_sampling:
+            return self._blur_frames(self.psf.apply, self.sample(image), out)
+        return self.sample(self.psf.apply(image, self.scale, self.boundary), out)
+
+    def adjoint(self, frames: Array, out: Array | None = None) -> Array:
+        """B' y."""
+        _check("frames", frames, (self.motion.shape[-3], *self.frame_shape))
+        if self.blur_after_sampling:
+            return self.spread(self._blur_frames(self.psf.adjoint, frames), out)
+        return self.psf.adjoint(self.spread(frames), self.scale, self.boundary, out)
+
+    def normal(self, image: Array, weights: Array | None = None, out: Array | None = None) -> Array:
+        """B' diag(weights) B x. `weights` has the shape of the frames, or of their last axes."""
+        frames = self.forward(image)
+        if weights is not None:
+            kernels.diagonal_product(frames, weights, out=frames)
+        return self.adjoint(frames, out)
+
+    def sample(self, image: Array, out: Array | None = None) -> Array:
+        """`forward` without the blur."""
+        return kernels.warp(image, self.sampling, self.frame_shape, self.interpolation, boundary=self.boundary, out=out)
+
+    def spread(self, frames: Array, out: Array | None = None) -> Array:
+        """The adjoint of `sample`."""
+        return kernels.warp_adjoint(
+            frames, self.sampling, self.shape, self.interpolation, boundary=self.boundary, out=out
+        )
+
+    def _blur_frames(self, blur: Any, frames: Array, out: Array | None = None) -> Array:
+        if frames.ndim == 3:
+            return blur(frames, 1, self.boundary, out)
+        # A PSF for each channel needs the channels next to the rows.
+        blurred = blur(frames.swapaxes(-3, -4), 1, self.boundary).swapaxes(-3, -4)
+        out = output(out, frames.shape, blurred)
+        out[...] = blurred
+        return out
+
+
+def _check(name: str, array: Array, ending: tuple[int, ...]) -> None:
+    if tuple(array.shape[-len(ending) :]) != ending:
+        raise ValueError(f"{name} must have shape (..., {', '.join(map(str, ending))}), not {tuple(array.shape)}")

@@ -1,0 +1,51 @@
+"""Motion: one (2, 3) matrix for each frame, from its pixel (row, col, 1) to the output pixel that it looks at."""
+
+from typing import Any
+
+import numpy as np
+
+from ..kernels.warp.geometry import checked_motion
+
+
+def as_motion(motion: Any, count: int | None = None) -> np.ndarray:
+    """A checked float64 copy of `motion`, (P, 2, 3)."""
+    motion = checked_motion(motion)
+    if motion.ndim != 3 or count not in (None, len(motion)):
+        raise ValueError(f"motion must have shape ({count or 'P'}, 2, 3), a matrix for each frame, not {motion.shape}")
+    return motion
+
+
+def zoom(scale: float) -> np.ndarray:
+    """The matrix onto a grid `scale` times as fine, aligned by area."""
+    return np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2]], np.float64)
+
+
+def shift(offset: Any) -> np.ndarray:
+    """The matrices that add `offset`, (..., 2)."""
+    offset = np.asarray(offset, np.float64)
+    return np.concatenate([np.broadcast_to(np.eye(2), (*offset.shape, 2)), offset[..., None]], axis=-1)
+
+
+def compose(*matrices: np.ndarray) -> np.ndarray:
+    """The product of (..., 2, 3) matrices: the last is applied first."""
+    result = matrices[0]
+    for inner in matrices[1:]:
+        outer, result = result, result[..., :2] @ inner
+        result[..., 2] += outer[..., 2]
+    return result
+
+
+def invert(motion: np.ndarray) -> np.ndarray:
+    linear = np.linalg.inv(motion[..., :2])
+    return np.concatenate([linear, -linear @ motion[..., 2:]], axis=-1)
+
+
+def corners(motion: np.ndarray, frame_shape: tuple[int, int]) -> np.ndarray:
+    """Where the frames' four corner pixels look, (..., 2, 4)."""
+    last_row, last_col = frame_shape[0] - 1, frame_shape[1] - 1
+    return motion @ np.array([[0, 0, last_row, last_row], [0, last_col, 0, last_col], [1, 1, 1, 1]])
+
+
+def scale_of(motion: np.ndarray) -> int:
+    """The whole number of output pixels to a frame pixel that fits `motion` best."""
+    return max(1, round(float(np.median(np.sqrt(np.abs(np.linalg.det(motion[..., :2])))))))

@@ -1,0 +1,80 @@
+"""Point spread functions: the whole blur from the output to a frame."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import kernels
+from ..kernels.blur import gaussian_taps
+from ..kernels.device import Array, to_host
+
+_WIDEST_SIGMA = 16  # frame pixels
+
+
+@dataclass(frozen=True)
+class GaussianPSF:
+    """A Gaussian along the output's axes. `sigma` is in frame pixels: a (row, col) for all channels, or one each."""
+
+    sigma: tuple[tuple[float, float], ...]
+
+    @property
+    def value(self) -> Any:
+        """The simplest argument for `psf=` that means this PSF."""
+        if len(self.sigma) > 1:
+            return self
+        rows, cols = self.sigma[0]
+        return rows if rows == cols else (rows, cols)
+
+    def apply(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
+        """Blur an image that has `scale` pixels to a frame pixel."""
+        return kernels.gaussian_blur(image, np.multiply(self.sigma, scale), boundary=boundary, out=out)
+
+    def adjoint(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
+        return kernels.gaussian_blur_adjoint(image, np.multiply(self.sigma, scale), boundary=boundary, out=out)
+
+    def kernels(self, scale: float) -> list[np.ndarray]:
+        """The 2-D kernel that `apply` convolves with, or each channel's."""
+        return [np.outer(*(gaussian_taps(scale * sigma) for sigma in pair)) for pair in self.sigma]
+
+
+@dataclass(frozen=True, eq=False)
+class KernelPSF:
+    """Any small kernel on the output grid, centred on element (rows // 2, cols // 2). It sums to 1."""
+
+    value: np.ndarray
+
+    def apply(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
+        return kernels.convolve(image, self.value, boundary=boundary, out=out)
+
+    def adjoint(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
+        return kernels.convolve_adjoint(image, self.value, boundary=boundary, out=out)
+
+    def kernels(self, scale: float) -> list[np.ndarray]:
+        return [self.value]
+
+
+PSF = GaussianPSF | KernelPSF
+
+
+def gaussian_psf(sigma: Any) -> GaussianPSF:
+    """The Gaussian whose `sigma`, in frame pixels, is a number, a (row, col), or a (row, col) for each channel."""
+    pairs = np.asarray(sigma, np.float64) * np.ones((1, 2))
+    if not ((pairs >= 0) & (pairs <= _WIDEST_SIGMA)).all():
+        raise ValueError(f"psf must be a standard deviation from 0 to {_WIDEST_SIGMA} frame pixels, not {sigma}")
+    return GaussianPSF(tuple((rows, cols) for rows, cols in pairs.tolist()))
+
+
+def as_psf(psf: Any) -> PSF:
+    """What `psf=` means: a Gaussian's sigma in frame pixels, its (row, col), a 2-D kernel, or a PSF object."""
+    if isinstance(psf, PSF):
+        return psf
+    values = to_host(psf)
+    if values.dtype.kind not in "iuf" or not (values.ndim in (0, 2) or values.shape == (2,)):
+        raise ValueError(f"psf must be a Gaussian's sigma, its (row, col), or a 2-D kernel, not {psf!r}")
+    if values.ndim < 2:
+        return gaussian_psf(values)
+    total = values.sum(dtype=np.float64)
+    if not np.isfinite(total) or total <= 0:
+        raise ValueError("psf, as a 2-D kernel, must be finite and have a positive sum")
+    return KernelPSF(values / total)
