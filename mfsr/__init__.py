@@ -5,17 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import kernels
+    from .imaging.linescan import LineScanRig
     from .imaging.model import ImagingModel
     from .io import read_frames
     from .methods.vb import VBSolver
     from .reconstruction import reconstruct, register
     from .result import Result
 
-__all__ = ["ImagingModel", "Result", "VBSolver", "kernels", "read_frames", "reconstruct", "register"]
+__all__ = ["ImagingModel", "LineScanRig", "Result", "VBSolver", "kernels", "read_frames", "reconstruct", "register"]
 
 # Loaded on first use, so that `import mfsr` and `mfsr --help` do not wait for Numba.
 _HOMES = {
     "ImagingModel": "imaging.model",
+    "LineScanRig": "imaging.linescan",
     "Result": "result",
     "VBSolver": "methods.vb",
     "read_frames": "io",

@@ -1,0 +1,64 @@
+"""The rig file: TOML with a comment on each key. What the values may be is `LineScanRig`'s business."""
+
+import json
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from .atomic import replacing
+from .errors import Unusable, reading
+
+_FIXED = {"format": "mfsr-rig", "version": 1}
+_REQUIRED = ("lines", "spacing", "tilt", "step", "psf")
+_COMMENTS = {
+    "name": "a label for reports and datasets",
+    "lines": "sensor lines that are read out",
+    "spacing": "pixels from one line to the next; negative if the lines are stored in the other order",
+    "tilt": "degrees by which the sensor is turned",
+    "step": "pixels that the object advances per read-out; negative for the other direction",
+    "psf": "Gaussian sigma in pixels: [along, across] the transport, or a pair for each colour channel",
+    "noise": "standard deviation, as a fraction of white",
+    "width": "pixels in a line",
+    "scale": "output pixels to a sensor pixel",
+    "offsets": "[along, across] pixels by which each line lies off its place, or []",
+    "blur_after_sampling": "true to blur the frames, as the paper does, and not the scene, as a lens does",
+}
+
+
+def rig_text(values: dict[str, Any]) -> str:
+    """The file's content. JSON's spelling of these values is also TOML's."""
+    head = "".join(f"{key} = {json.dumps(value)}\n" for key, value in _FIXED.items())
+    entries = (
+        f"\n# {text}\n{key} = {json.dumps(values[key], ensure_ascii=False)}\n" for key, text in _COMMENTS.items()
+    )
+    return head + "".join(entries)
+
+
+def parse_rig(text: str) -> dict[str, Any]:
+    """The values in a rig file's content. Call it within `reading`."""
+    try:
+        values = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise Unusable(f"not a TOML rig file: {error}") from None
+    # First, so that a file from a later version is refused for that, and not for its new keys.
+    for key, value in _FIXED.items():
+        if (found := values.pop(key, value)) != value:
+            raise Unusable(f"{key} is {found!r}, but this version of mfsr reads only {value!r}")
+    if unknown := [key for key in values if key not in _COMMENTS]:
+        raise Unusable(f"unknown key {unknown[0]!r}; the keys are {', '.join(_COMMENTS)}")
+    if missing := [key for key in _REQUIRED if key not in values]:
+        raise Unusable(f"key {missing[0]!r} is missing")
+    return values
+
+
+def save_rig(path: str | os.PathLike[str], values: dict[str, Any]) -> None:
+    with replacing(Path(path)) as draft:
+        draft.write_text(rig_text(values), encoding="utf-8")
+
+
+def load_rig(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with reading(path):
+        content = Path(path).read_bytes()
+        # Only a comment or the name can hold a character that is not ASCII, so a wrong code page does no harm.
+        return parse_rig(content.decode(json.detect_encoding(content), errors="replace"))
