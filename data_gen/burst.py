@@ -82,8 +82,8 @@ def simulate_burst(
     return Burst(clean + np.float32(noise) * rng.standard_normal(clean.shape, np.float32), truth, motion, psf, noise)
 
 
-def observe(scene: np.ndarray, shape: tuple[int, int], positions: np.ndarray, blur: float) -> np.ndarray:
-    """Sample a scene under the aperture and a further Gaussian ``blur``: float32, (P, h, w[, 3]).
+def observe(scene: np.ndarray, shape: tuple[int, int], positions: np.ndarray, blur: ArrayLike) -> np.ndarray:
+    """Sample a scene under the aperture and a further Gaussian ``blur``, a sigma or (row, col): float32, (P, h, w[, 3]).
 
     ``positions`` (P, 2, h, w) and ``blur`` are in pixels of an output grid of ``shape`` in the middle of the scene.
     """
@@ -95,7 +95,7 @@ def observe(scene: np.ndarray, shape: tuple[int, int], positions: np.ndarray, bl
     if (coordinates < 0).any() or (coordinates > size - 1).any():
         raise ValueError(f"the frames see past the edge of a scene of {scene.shape}: use a larger scene or less motion")
     seen = ndimage.gaussian_filter(scene, OVERSAMPLING * APERTURE, output=np.float32)
-    seen = ndimage.gaussian_filter(seen, OVERSAMPLING * blur)
+    seen = ndimage.gaussian_filter(seen, np.multiply(OVERSAMPLING, blur))
     return ndimage.map_coordinates(seen, coordinates, order=3, mode="reflect")
 
 

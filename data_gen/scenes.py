@@ -1,10 +1,9 @@
 """Generated scenes, so that a demo or a test needs no image files."""
 
 import numpy as np
-from numpy.typing import ArrayLike
-from PIL import Image, ImageDraw, ImageFont
 
-_SUPERSAMPLING = 3
+from .page import Page, circle
+
 _PAPER, _GREY, _INK = 236, 75, 20
 _TEXT = (
     "Each frame samples the scene a little differently.",
@@ -24,7 +23,7 @@ def demo_scene(shape: tuple[int, int]) -> np.ndarray:
     rows, cols = shape
     if min(rows, cols) < 1:
         raise ValueError(f"shape must be two positive sizes, not {shape}")
-    page = _Page(rows, cols)
+    page = Page(rows, cols, _PAPER, _INK)
     radius = 0.195 * min(rows, cols)
     _waves(page, top=0.0, bottom=0.115 * rows)
     _rosette(page, centre=complex(0.28 * cols, 0.355 * rows), radius=radius)
@@ -32,61 +31,34 @@ def demo_scene(shape: tuple[int, int]) -> np.ndarray:
     _hatching(page, top=0.59 * rows, bottom=0.68 * rows)
     _text(page, top=0.705 * rows, bottom=0.875 * rows)
     _waves(page, top=0.9 * rows, bottom=rows)
-    return np.asarray(page.image.reduce(_SUPERSAMPLING), dtype=np.float32) / np.float32(255)
+    return page.pixels()
 
 
-class _Page:
-    """A supersampled canvas. Points are complex numbers, col + i row, in scene pixels."""
-
-    def __init__(self, rows: int, cols: int) -> None:
-        self.cols = cols
-        self.image = Image.new("L", (cols * _SUPERSAMPLING, rows * _SUPERSAMPLING), _PAPER)
-        self._draw = ImageDraw.Draw(self.image)
-
-    def line(self, points: ArrayLike, width: float, shade: int = _INK) -> None:
-        self._draw.line(self._flatten(points), fill=shade, width=round(width * _SUPERSAMPLING))
-
-    def polygon(self, points: ArrayLike) -> None:
-        self._draw.polygon(self._flatten(points), fill=_INK)
-
-    def centred_text(self, row: float, text: str, size: int) -> None:
-        font = ImageFont.load_default(size * _SUPERSAMPLING)
-        self._draw.text((self.image.width / 2, row * _SUPERSAMPLING), text, fill=_INK, font=font, anchor="ma")
-
-    @staticmethod
-    def _flatten(points: ArrayLike) -> list[float]:
-        return np.rint(np.array(points, dtype=np.complex128).view(np.float64) * _SUPERSAMPLING).tolist()
-
-
-def _circle(steps: int) -> np.ndarray:
-    return np.exp(2j * np.pi * np.arange(steps + 1) / steps)
-
-
-def _waves(page: _Page, top: float, bottom: float) -> None:
+def _waves(page: Page, top: float, bottom: float) -> None:
     """A band of parallel waves."""
     cols = np.arange(0, page.cols + 4, 4)
     for row in np.arange(top - 7, bottom - 7, 7):
         page.line(cols + 1j * (row + 7 * np.sin(cols / 26 + row / 30)), width=3, shade=_GREY)
 
 
-def _rosette(page: _Page, centre: complex, radius: float) -> None:
+def _rosette(page: Page, centre: complex, radius: float) -> None:
     """Guilloche: rings of interlaced sinusoids."""
-    turn = _circle(480)
+    turn = circle(480)
     for middle, depth, lobes in ((0.82, 0.18, 12), (0.47, 0.14, 8), (0.17, 0.13, 5)):
         strands = max(2, round(2 * np.pi * middle * radius / (lobes * 14)))
-        for phase in _circle(strands)[:-1]:
+        for phase in circle(strands)[:-1]:
             page.line(centre + radius * turn * (middle + depth * (phase * turn**lobes).real), width=2)
 
 
-def _star(page: _Page, centre: complex, radius: float) -> None:
+def _star(page: Page, centre: complex, radius: float) -> None:
     """A Siemens star whose period is 20 pixels at the rim."""
-    rim = centre + radius * _circle(2 * max(4, round(2 * np.pi * radius / 20)))
+    rim = centre + radius * circle(2 * max(4, round(2 * np.pi * radius / 20)))
     for start, end in zip(rim[:-1:2], rim[1::2], strict=True):
         page.polygon([centre, start, end])
-    page.line(centre + (radius + 7) * _circle(240), width=3)
+    page.line(centre + (radius + 7) * circle(240), width=3)
 
 
-def _hatching(page: _Page, top: float, bottom: float) -> None:
+def _hatching(page: Page, top: float, bottom: float) -> None:
     """Swatches of ever finer ruling, upright and lying in turn."""
     periods = (10, 9, 8, 7, 6.5, 6)
     pitch = 0.84 * page.cols / len(periods)
@@ -101,11 +73,11 @@ def _hatching(page: _Page, top: float, bottom: float) -> None:
                 page.line([complex(col, top), complex(col, bottom)], width=period / 2)
 
 
-def _text(page: _Page, top: float, bottom: float) -> None:
+def _text(page: Page, top: float, bottom: float) -> None:
     """Lines of ever smaller type; where not all of them fit, the smallest."""
     lines = list(zip(_TEXT, (32, 27, 23, 20, 18), strict=True))
     while len(lines) > 1 and sum(1.3 * size for _, size in lines) > bottom - top:
         del lines[0]
     for text, size in lines:
-        page.centred_text(top, text, size)
+        page.text(complex(page.cols / 2, top), text, size, anchor="ma")
         top += 1.3 * size

@@ -13,13 +13,19 @@ from .options import ManyMasks
 from .reconstruct import reconstruct
 from .register import register
 
-app = typer.Typer(
-    help="Multi-frame super-resolution: several frames of one scene in, one sharper image out.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
+
+def new_app(summary: str | None = None) -> typer.Typer:
+    """A program with no commands yet, and plain help."""
+    return typer.Typer(
+        help=summary,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+
+
+app = new_app("Multi-frame super-resolution: several frames of one scene in, one sharper image out.")
 app.command(cls=ManyMasks)(reconstruct)
 app.command(cls=ManyMasks)(register)
 app.command()(demo)
@@ -27,7 +33,12 @@ app.command()(info)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status. Bad input costs one line on standard error."""
+    """Run an ``mfsr`` command and return its exit status."""
+    return run(app, "mfsr", arguments)
+
+
+def run(program: typer.Typer, name: str, arguments: Sequence[str] | None = None) -> int:
+    """Run a program and return its exit status. Bad input costs one line on standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name must not fail a finished job
     # The decoders log what they go on to recover from, or what mfsr.io then reports in its own words.
@@ -35,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        return app(arguments or ["--help"], prog_name="mfsr", standalone_mode=False) or 0
+        return program(arguments or ["--help"], prog_name=name, standalone_mode=False) or 0
     except typer.TyperException as error:
         return _fail(error.format_message(), error.exit_code)
     except MemoryError as error:

@@ -38,22 +38,24 @@ class ManyMasks(TyperCommand):
 
 
 def parse_psf(text: str) -> float | tuple[float, float]:
-    sigmas = _split(text, ",", float, (1, 2), "a number or ROW,COL, such as 0.6 or 0.5,0.7")
+    sigmas = split_values(text, ",", float, (1, 2), "a number or ROW,COL, such as 0.6 or 0.5,0.7")
     return sigmas[0] if len(sigmas) == 1 else (sigmas[0], sigmas[1])
 
 
 def parse_region(text: str) -> tuple[int, ...]:
-    return tuple(_split(text, ",", int, (4,), "TOP,LEFT,HEIGHT,WIDTH, such as 100,200,64,64"))
+    return tuple(split_values(text, ",", int, (4,), "TOP,LEFT,HEIGHT,WIDTH, such as 100,200,64,64"))
 
 
 def parse_frames(text: str) -> slice:
-    bounds = _split(text, ":", lambda part: int(part) if part else None, (2, 3), "A:B or A:B:STEP, such as 10:50")
+    bounds = split_values(text, ":", lambda part: int(part) if part else None, (2, 3), "A:B or A:B:STEP, such as 10:50")
     if bounds[2:] == [0]:
         raise typer.BadParameter("the step cannot be 0")
     return slice(*bounds)
 
 
-def _split(text: str, separator: str, convert: Callable[[str], T], counts: tuple[int, ...], expected: str) -> list[T]:
+def split_values(
+    text: str, separator: str, convert: Callable[[str], T], counts: tuple[int, ...], expected: str
+) -> list[T]:
     try:
         values = [convert(part) for part in text.split(separator)]
     except ValueError:

@@ -1,0 +1,77 @@
+"""``python -m mfsr.data_gen``"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from . import new_app, run
+from .console import progress_bar
+from .options import split_values
+
+
+def _parse_splits(text: str) -> list[float]:
+    return split_values(text, ",", float, (3,), "TRAIN,VALIDATION,TEST, such as 0.7,0.1,0.2")
+
+
+def generate(
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The dataset to write, as HDF5.")],
+    images: Annotated[
+        Path | None, Argument(metavar="[FOLDER]", help="Scans, twice as fine as the truth. Else generated scenes.")
+    ] = None,
+    samples: Annotated[int, Option(metavar="N", help="Samples in all splits together.")] = 4000,
+    rig: Annotated[
+        list[str] | None, Option(metavar="NAME|FILE", help="A preset or rig file; may be repeated.  [default: both]")
+    ] = None,
+    size: Annotated[int, Option(metavar="N", help="The truth's side in pixels.")] = 96,
+    colour: Annotated[bool, Option("--colour", "--color", help="Three channels, not grey.")] = False,
+    generated: Annotated[
+        float | None, Option(metavar="SHARE", help="The share of generated scenes.  [default: 0.3 with a folder]")
+    ] = None,
+    splits: Annotated[
+        Any, Option(parser=_parse_splits, metavar="A,B,C", help="The shares of train, validation and test.")
+    ] = "0.7,0.1,0.2",
+    augment: Annotated[bool, Option(help="Vary training samples' orientation, contrast, polarity and colour.")] = True,
+    speed_error: Annotated[float, Option(metavar="FRACTION", help="Vary the transport's speed by up to this.")] = 0.0,
+    blur_after_sampling: Annotated[
+        bool, Option("--blur-after-sampling", help="Blur the frames, as the paper does, and not the scene.")
+    ] = False,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same samples.")] = 0,
+) -> None:
+    """Simulate line-scan acquisitions, and write them with their truth as a dataset to train on."""
+    from ..data_gen.dataset import generate_dataset
+    from ..imaging.linescan import PRESETS, as_rig
+    from ..io import check_outputs
+
+    if output.suffix.lower() not in (".h5", ".hdf5"):
+        raise ValueError(f"{output}: a dataset is an HDF5 file; name it .h5 or .hdf5")
+    rigs = [as_rig(name) for name in rig or PRESETS]
+    check_outputs([output], [Path(name) for name in rig or () if name not in PRESETS])
+    with progress_bar("reading") as progress:
+        report = generate_dataset(
+            output,
+            images,
+            samples=samples,
+            rigs=[each.replace(blur_after_sampling=True) for each in rigs] if blur_after_sampling else rigs,
+            size=size,
+            colour=colour,
+            generated=generated,
+            splits=splits,
+            augment=augment,
+            speed_error=speed_error,
+            seed=seed,
+            progress=progress,
+        )
+    if report.too_small:
+        typer.echo(f"Passed over {len(report.too_small)} images too small for a patch, such as {report.too_small[0]}")
+    for split, count in report.sizes.items():
+        typer.echo(f"{split}: {count} samples" + (f"; {len(report.images[split])} images" if images else ""))
+    typer.echo(f"Wrote {output}: {'colour' if colour else 'grey'}, {', '.join(each.name for each in rigs)}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    app = new_app()
+    app.command()(generate)
+    return run(app, "python -m mfsr.data_gen", arguments)
