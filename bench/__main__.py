@@ -40,6 +40,9 @@ def main(
     crop: Annotated[int | None, typer.Option(min=128, help="Use the central CROP x CROP pixels of each image.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Use this many images, spread over the folder.")] = None,
     psf_given: Annotated[bool, typer.Option("--psf-given", help="Pass the true PSF in the stress cases.")] = False,
+    tune_vidsr: Annotated[
+        bool, typer.Option("--tune-vidsr", help="In burst, add vidsr's best of 12, 40 and 100 back-projections.")
+    ] = False,
     json: Annotated[Path | None, typer.Option(dir_okay=False, help="Also write the results to this file.")] = None,
 ) -> None:
     """Measure mfsr beside its peers and its targets. With no part named: burst, solver and startup."""
@@ -47,7 +50,7 @@ def main(
         raise typer.BadParameter(f"there is no part {part}; choose from {', '.join([*_PARTS, *_GROUPS])}")
     if names and part in _GROUPS:
         raise typer.BadParameter(f"{part} is a group of parts, and takes no names")
-    settings = Settings(data, images, crop, limit, psf_given, names or ())
+    settings = Settings(data, images, crop, limit, psf_given, tune_vidsr, names or ())
     sections = []
     for name in _GROUPS.get(part, [part]):
         for section in _run(name, settings):

@@ -20,7 +20,6 @@ from .settings import Settings
 _CROP = 512
 _SCALE = 2
 _METHODS = ("bicubic", "average", "vidsr", "vidsr tuned", "TV", "mfsr")
-_BACK_PROJECTIONS = (40, 100)
 
 
 def run(settings: Settings) -> Iterator[Section]:
@@ -29,32 +28,29 @@ def run(settings: Settings) -> Iterator[Section]:
     scenes = load_scenes(settings.image_folder, crop, settings.limit)
     for kind in kinds:
         results = {
-            name: _measure(simulate_burst(grey(scene) if kind == "grey" else scene, seed=seed))
+            name: _measure(simulate_burst(grey(scene) if kind == "grey" else scene, seed=seed), settings.tune_vidsr)
             for seed, (name, scene) in enumerate(track(scenes.items(), kind))
         }
         yield _summarise(kind, crop, results)
 
 
-def peer_images(burst: Burst) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+def peer_images(burst: Burst, tune_vidsr: bool = False) -> tuple[dict[str, np.ndarray], dict[str, float]]:
     """Each peer's best image, and notes on how TV's was found."""
     valid = burst_overlap(burst)
-    tv = best_tv(burst.frames, burst.motion, burst.psf * _SCALE, burst.truth, valid)
-    default, *longer = (run_vidsr(burst.frames, _SCALE, burst.psf, count) for count in (None, *_BACK_PROJECTIONS))
 
-    def best(*runs: dict[str, np.ndarray]) -> np.ndarray:
+    def best_vidsr(*back_projections: int | None) -> np.ndarray:
+        runs = [run_vidsr(burst.frames, _SCALE, burst.psf, count) for count in back_projections]
         return max((image for run in runs for image in run.values()), key=lambda image: psnr(image, burst.truth, valid))
 
-    images = {
-        "bicubic": bicubic(burst.frames[0], _SCALE),
-        "vidsr": best(default),
-        "vidsr tuned": best(default, *longer),
-        "TV": tv["image"],
-    }
+    tv = best_tv(burst.frames, burst.motion, burst.psf * _SCALE, burst.truth, valid)
+    images = {"bicubic": bicubic(burst.frames[0], _SCALE), "vidsr": best_vidsr(None), "TV": tv["image"]}
+    if tune_vidsr:
+        images["vidsr tuned"] = best_vidsr(None, 40, 100)
     return images, {"TV weight": float(tv["weight"]), "TV drift": float(tv["drift"])}
 
 
-def _measure(burst: Burst) -> dict[str, float]:
-    images, row = peer_images(burst)
+def _measure(burst: Burst, tune_vidsr: bool) -> dict[str, float]:
+    images, row = peer_images(burst, tune_vidsr)
     images["average"] = mfsr.reconstruct(burst.frames, _SCALE, psf=burst.psf, method="average").image
     start = time.perf_counter()
     result = mfsr.reconstruct(burst.frames, _SCALE, psf=burst.psf)
@@ -70,13 +66,14 @@ def _measure(burst: Burst) -> dict[str, float]:
 
 def _summarise(kind: str, crop: int, results: dict[str, dict[str, float]]) -> Section:
     column = {key: np.array([row[key] for row in results.values()]) for key in next(iter(results.values()))}
-    shown = (*_METHODS, "TV weight", "mfsr.register", "result.motion", "seconds")
+    methods = [method for method in _METHODS if method in column]
+    shown = (*methods, "TV weight", "mfsr.register", "result.motion", "seconds")
     rows = {name: {key: row[key] for key in shown} for name, row in results.items()}
     rows["mean"] = {key: column[key].mean() for key in shown}
-    rows["mean SSIM"] = {method: column[f"SSIM {method}"].mean() for method in _METHODS}
+    rows["mean SSIM"] = {method: column[f"SSIM {method}"].mean() for method in methods}
     figures = [
         Figure(f"burst, {kind}: over {peer}", (column["mfsr"] - column[peer]).mean(), "dB", at_least=least)
-        for peer, least in (("TV", 0.3), ("vidsr", 1.3), ("vidsr tuned", None))
+        for peer, least in (("TV", 0.3), ("vidsr", 1.3))
     ] + [
         Figure(f"burst, {kind}: rms error of {source}", np.sqrt(np.mean(column[source] ** 2)), "px", at_most=0.02)
         for source in ("mfsr.register", "result.motion")
@@ -85,8 +82,7 @@ def _summarise(kind: str, crop: int, results: dict[str, dict[str, float]]) -> Se
     return Section(
         f"Burst protocol, {kind}: PSNR in dB, and motion errors in frame pixels",
         f"Each scene is the central {crop}x{crop} pixels of its image, twice as fine as the output. TV has the true "
-        "motion and its best weight per image. vidsr has its cosmetic filters off, and Richardson-Lucy where it helps; "
-        f"tuned, it also gets the best per image of its default and of {_BACK_PROJECTIONS} back-projections.",
+        "motion and its best weight per image. vidsr has its cosmetic filters off, and Richardson-Lucy where it helps.",
         rows,
         figures,
     )

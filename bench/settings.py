@@ -16,6 +16,7 @@ class Settings:
     crop: int | None = None
     limit: int | None = None
     psf_given: bool = False
+    tune_vidsr: bool = False
     names: Sequence[str] = ()
 
     @property

@@ -11,7 +11,7 @@ from mfsr.data_gen.scores import psnr
 
 from ..cache import Arrays, cached
 
-_TOLERANCE = 2e-5
+_TOLERANCE = 2e-6  # a looser solve scores better than the minimum does, which misleads the search for the weight
 _CHECK_EVERY = 10
 _RELAXATION = 1.8
 _TYPICAL_GRADIENT = 0.06  # balances the primal and dual steps; it sets the speed, not the answer

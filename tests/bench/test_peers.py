@@ -66,7 +66,7 @@ def test_tv_reaches_the_minimum_that_pyproximal_finds():
     theirs = pyproximal.optimization.primaldual.PrimalDual(
         pyproximal.Box(-10, 10), cost, operator, problem.image.ravel().astype(float), tau=4.0, mu=0.05, niter=1500
     )
-    ours, inside = problem.solve(weight, 2e-6)[0], slice(problem.margin, -problem.margin)
+    ours, inside = problem.solve(weight)[0], slice(problem.margin, -problem.margin)
     assert psnr(ours, theirs.reshape(problem.grid)[inside, inside], border=0) > 60
 
 
@@ -76,7 +76,7 @@ def test_tv_gets_its_best_weight():
     problem = tv.TVProblem(burst.frames[None], burst.motion, burst.truth.shape, 1.0)
     assert abs(best["drift"]) < 0.05
     for factor in (0.7, 1.4):
-        assert psnr(problem.solve(factor * best["weight"], 2e-6)[0], burst.truth) < psnr(best["image"], burst.truth)
+        assert psnr(problem.solve(factor * best["weight"])[0], burst.truth) < psnr(best["image"], burst.truth)
 
 
 def test_the_periodic_model_follows_our_motion_convention_and_has_its_adjoint():
