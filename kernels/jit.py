@@ -24,6 +24,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
 HELPER_OPTIONS = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
+_COMMON_SOURCES = {Path(__file__).parent, Path(__file__).parent / "lanes"}  # any kernel may depend on these
+
 _listeners: list[Callable[[], None]] = []
 
 
@@ -99,7 +101,7 @@ class _CompiledFiles:
         function = self._function
         parts = [function, *(cell.cell_contents for cell in function.__closure__ or ())]
         folders = {Path(inspect.getfile(part)).parent for part in parts if inspect.isfunction(part)}
-        sources = sorted(_source_digest(folder) for folder in folders | {Path(__file__).parent})
+        sources = sorted(_source_digest(folder) for folder in folders | _COMMON_SOURCES)
         # The key's last part hashes a pickle of the closure, which differs between processes; the name replaces it.
         identity = (function.__module__, function.__qualname__, key[:-1], sources, numba.__version__, sys.version)
         return cache_directory() / f"{function.__name__}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"

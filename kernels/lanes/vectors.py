@@ -1,8 +1,4 @@
-"""Explicit SIMD for CPU kernels: a Numba type for one vector register, and the only `@intrinsic` code.
-
-Lanes take Python's arithmetic, comparisons, `abs`, `min`, `max` and `math.sqrt`, so a `@shared` helper that is
-written for one sample runs unchanged on `LANES` of them. A scalar operand is converted to the lanes' element type.
-"""
+"""The lanes type, its arithmetic, and moves between lanes."""
 
 import math
 import operator
@@ -213,19 +209,19 @@ def lane(_: Any, value: Any, number: Any) -> Any:
     return value.dtype(value, types.int32), lambda context, builder, _, args: builder.extract_element(*args)
 
 
+def _total(builder: Any, vector: Any) -> Any:
+    width = LANES
+    while width > 1:
+        width //= 2
+        halves = (builder.shuffle_vector(vector, vector, _indices(range(i, i + width))) for i in (0, width))
+        vector = builder.fadd(*halves)
+    return builder.extract_element(vector, _I32(0))
+
+
 @intrinsic
 def total(_: Any, value: Any) -> Any:
     """The sum of all lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, width = args[0], LANES
-        while width > 1:
-            width //= 2
-            halves = (builder.shuffle_vector(vector, vector, _indices(range(i, i + width))) for i in (0, width))
-            vector = builder.fadd(*halves)
-        return builder.extract_element(vector, _I32(0))
-
-    return value.dtype(value), emit
+    return value.dtype(value), lambda context, builder, _, args: _total(builder, args[0])
 
 
 @intrinsic(prefer_literal=True)
@@ -261,157 +257,5 @@ def repeat(_: Any, value: Any, count: Any) -> Any:
     )
 
 
-# Memory. Offsets count elements from the start of a C-contiguous array, and are not checked.
-
-
-def _address(context: Any, builder: Any, kind: types.Array, array: Any, offset: Any, count: int) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(context.get_data_type(kind.dtype), count)
-    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
-
-
 def _first(builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", _indices(range(LANES)), _broadcast(builder, count))
-
-
-def _is_flat(array: types.Type) -> bool:
-    return isinstance(array, types.Array) and array.layout == "C"
-
-
-@intrinsic
-def offset(_: Any, array: Any, index: Any) -> Any:
-    """The offset at which `array[index]` starts, for a tuple of indices into the leading axes."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shape = cgutils.unpack_tuple(builder, context.make_array(array)(context, builder, args[0]).shape)
-        values = cgutils.unpack_tuple(builder, args[1], len(index))
-        position = shape[0].type(0)
-        for axis, size in enumerate(shape):
-            position = builder.mul(position, size)
-            if axis < len(index):
-                position = builder.add(position, context.cast(builder, values[axis], index[axis], types.intp))
-        return position
-
-    return types.intp(array, index), emit
-
-
-@intrinsic
-def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
-    """`count` elements from `offset` on; further lanes are zero and touch no memory. `LANES` needs no mask."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, args[0], args[1], LANES)
-        vector = context.get_value_type(signature.return_type)
-        name = f"llvm.masked.load.{_suffix(vector)}.p0"
-        return _call(builder, name, vector, address, _I32(4), _first(builder, args[2]), vector(None))
-
-    return (Lanes(array.dtype)(array, types.intp, types.int32), emit) if _is_flat(array) else None
-
-
-@intrinsic
-def store(_: Any, array: Any, offset: Any, count: Any, value: Any) -> Any:
-    """Write the first `count` lanes of `value` from `offset` on."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, array, args[0], args[1], LANES)
-        vector = _as_lanes(context, builder, args[3], value, array.dtype)
-        name = f"llvm.masked.store.{_suffix(vector.type)}.p0"
-        _call(builder, name, ir.VoidType(), vector, address, _I32(4), _first(builder, args[2]))
-
-    return (types.void(array, types.intp, types.int32, value), emit) if _is_flat(array) else None
-
-
-@intrinsic(prefer_literal=True)
-def scratch(_: Any, like: Any, count: Any) -> Any:
-    """An uninitialised, aligned 1-D array on the stack, of the element type of `like`. `count` is a constant.
-
-    Call it in the kernel that uses it: the array does not outlive the function.
-    """
-    if not isinstance(count, types.IntegerLiteral):
-        return None
-    kind = types.Array(_element(like), 1, "C")
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        with builder.goto_entry_block():
-            data = builder.alloca(context.get_data_type(kind.dtype), count.literal_value)
-        data.align = 64
-        array = context.make_array(kind)(context, builder)
-        size = kind.dtype.bitwidth // 8
-        shape, strides = ([context.get_constant(types.intp, n)] for n in (count.literal_value, size))
-        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
-        return array._getvalue()
-
-    return kind(like, count), emit
-
-
-# Quads. A gather of single elements is slow, but each lane's four neighbouring elements come in one 128-bit load.
-# "Quad form" is four registers, in which lane 4q + g's four elements are the q-th quarter of register g.
-
-
-def _transposed(builder: Any, rows: Sequence[Any]) -> list[Any]:
-    """Transpose each 4x4 block of four registers: the way into quad form, and the way out."""
-
-    def mix(a: Any, b: Any, pattern: Sequence[int]) -> Any:
-        return builder.shuffle_vector(a, b, _indices([4 * q + i for q in range(QUADS) for i in pattern]))
-
-    low, high = (0, LANES, 1, LANES + 1), (2, LANES + 2, 3, LANES + 3)
-    ab, cd = ([mix(rows[i], rows[i + 1], half) for half in (low, high)] for i in (0, 2))
-    return [
-        mix(ab[h], cd[h], pairs) for h in (0, 1) for pairs in ((0, 1, LANES, LANES + 1), (2, 3, LANES + 2, LANES + 3))
-    ]
-
-
-def _spread(builder: Any, vector: Any, group: int) -> Any:
-    """Lane 4q + `group` of `vector`, four times in each quarter q."""
-    return builder.shuffle_vector(vector, vector, _indices([i - i % 4 + group for i in range(LANES)]))
-
-
-def _quad_addresses(context: Any, builder: Any, signature: Any, args: Any, group: int, row: int) -> list[Any]:
-    array, origin, stride, offsets = args[:4]
-    start = builder.add(origin, builder.mul(stride, stride.type(row)))
-    listed = context.make_array(signature.args[3])(context, builder, offsets).data
-    addresses = []
-    for q in range(QUADS):
-        offset = builder.sext(builder.load(builder.gep(listed, [_I32(4 * q + group)])), start.type)
-        addresses.append(_address(context, builder, signature.args[0], array, builder.add(start, offset), 4))
-    return addresses
-
-
-@intrinsic
-def gather_columns(_: Any, array: Any, origin: Any, stride: Any, offsets: Any, weights: Any) -> Any:
-    """For c in 0..3, the lanes sum_r weights[r] * array[origin + offsets + r * stride + c].
-
-    `offsets` is an int32 array of `LANES` elements, and `weights` a tuple of lanes.
-    """
-    result = types.UniTuple(Lanes(array.dtype), 4)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums: list[Any] = [None] * 4
-        for group in range(4):
-            for row, weight in enumerate(cgutils.unpack_tuple(builder, args[4])):
-                quads = [
-                    builder.load(a, align=4) for a in _quad_addresses(context, builder, signature, args, group, row)
-                ]
-                while len(quads) > 1:
-                    both = _indices(range(2 * quads[0].type.count))
-                    quads = [builder.shuffle_vector(a, b, both) for a, b in zip(quads[::2], quads[1::2], strict=True)]
-                term = builder.fmul(quads[0], _spread(builder, weight, group), flags=_FUSE)
-                sums[group] = builder.fadd(sums[group], term, flags=_FUSE) if row else term
-        return context.make_tuple(builder, result, _transposed(builder, sums))
-
-    return result(array, types.intp, types.intp, offsets, weights), emit
-
-
-@intrinsic
-def scatter_columns(_: Any, array: Any, origin: Any, stride: Any, offsets: Any, weights: Any, columns: Any) -> Any:
-    """The adjoint of `gather_columns`: add weights[r] * columns[c] into the same elements. Lanes may overlap."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for group, quads in enumerate(_transposed(builder, cgutils.unpack_tuple(builder, args[5]))):
-            for row, weight in enumerate(cgutils.unpack_tuple(builder, args[4])):
-                terms = builder.fmul(quads, _spread(builder, weight, group))
-                for q, address in enumerate(_quad_addresses(context, builder, signature, args, group, row)):
-                    term = builder.shuffle_vector(terms, terms, _indices(range(4 * q, 4 * q + 4)))
-                    builder.store(builder.fadd(builder.load(address, align=4), term), address, align=4)
-
-    return types.void(array, types.intp, types.intp, offsets, weights, columns), emit

@@ -1,0 +1,63 @@
+"""Explicit SIMD for CPU kernels: a Numba type for one vector register, and the only `@intrinsic` code.
+
+Lanes take Python's arithmetic, comparisons, `abs`, `min`, `max` and `math.sqrt`, so a `@shared` helper that is
+written for one sample runs unchanged on `LANES` of them. A scalar operand is converted to the lanes' element type.
+"""
+
+from .memory import load, look_up, offset, scratch, store
+from .products import PAIR, add_dots, add_spread, combine
+from .quads import gather_columns, scatter_columns
+from .vectors import (
+    FEATURES,
+    LANES,
+    QUADS,
+    Lanes,
+    Mask,
+    add_each,
+    bits,
+    convert,
+    exact_exp,
+    exact_log,
+    floor,
+    lane,
+    lane_numbers,
+    lowest_bit,
+    reinterpret,
+    repeat,
+    select,
+    slide,
+    total,
+)
+
+__all__ = [
+    "FEATURES",
+    "LANES",
+    "PAIR",
+    "QUADS",
+    "Lanes",
+    "Mask",
+    "add_dots",
+    "add_each",
+    "add_spread",
+    "bits",
+    "combine",
+    "convert",
+    "exact_exp",
+    "exact_log",
+    "floor",
+    "gather_columns",
+    "lane",
+    "lane_numbers",
+    "load",
+    "look_up",
+    "lowest_bit",
+    "offset",
+    "reinterpret",
+    "repeat",
+    "scatter_columns",
+    "scratch",
+    "select",
+    "slide",
+    "store",
+    "total",
+]
