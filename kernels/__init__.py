@@ -5,7 +5,9 @@ They compute in float32, or in float64 when given float64, and write into `out=`
 """
 
 from .blur import gaussian_blur, gaussian_blur_adjoint
+from .circulant import circulant_product, circulant_product_adjoint, spectral_product
 from .diagonal import diagonal_product
+from .filter_bank import convolve, convolve_adjoint, filter_bank, filter_bank_adjoint, filter_bank_normal
 from .reduce import cg_advance, cg_turn, dot
 from .warp import Sampling, warp, warp_adjoint, warp_with_gradient
 
@@ -13,10 +15,18 @@ __all__ = [
     "Sampling",
     "cg_advance",
     "cg_turn",
+    "circulant_product",
+    "circulant_product_adjoint",
+    "convolve",
+    "convolve_adjoint",
     "diagonal_product",
     "dot",
+    "filter_bank",
+    "filter_bank_adjoint",
+    "filter_bank_normal",
     "gaussian_blur",
     "gaussian_blur_adjoint",
+    "spectral_product",
     "warp",
     "warp_adjoint",
     "warp_with_gradient",

@@ -1,0 +1,6 @@
+"""Filter banks: forward, transposed, and both at once around a pointwise function."""
+
+from .fused import filter_bank_normal
+from .linear import convolve, convolve_adjoint, filter_bank, filter_bank_adjoint
+
+__all__ = ["convolve", "convolve_adjoint", "filter_bank", "filter_bank_adjoint", "filter_bank_normal"]

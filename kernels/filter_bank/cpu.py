@@ -1,0 +1,190 @@
+"""The filter bank's CPU schedule: tiles over threads, and within a tile one row of responses at a time."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from .. import lanes, threads
+from ..device import CPU
+from ..jit import cpu_kernel
+from ..lanes import LANES, PAIR
+from ..span import Span
+from .borders import Axes, Tiles, Tiling, sources
+from .cpu_tiles import (
+    GROUP,
+    border_of,
+    clear_tail,
+    copy_run,
+    even_cut,
+    fused_plan,
+    grouped,
+    load_window,
+    offsets,
+    open_tile,
+    packed,
+    respond,
+    round_up,
+    spread,
+    tile_at,
+)
+
+_TILE_ROWS = 32
+_ROW_ELEMENTS = 6144  # in a row of all responses or all channels, which is to stay in the first-level cache
+_NANOSECONDS_PER_TAP = 0.2 / LANES
+
+
+def correlate(images: np.ndarray, bank: np.ndarray, axes: Axes, out: np.ndarray) -> None:
+    order, places, stacked, tile, window_shape, tiles = _correlation_plan(bank.shape, axes, out.shape[2:])
+    forward, border = packed(bank, order), border_of(axes)
+
+    def share(start: int, stop: int) -> None:
+        window, block = CPU.empty(window_shape, out.dtype), CPU.empty((GROUP, tile[1]), out.dtype)
+        _correlate_tiles(start, stop, images, border, forward, places, stacked, tile, window, block, out)
+
+    threads.run(share, len(out) * tiles, out.size * (0.2 + len(places) * _NANOSECONDS_PER_TAP))
+
+
+@lru_cache(maxsize=64)
+def _correlation_plan(shape: tuple[int, ...], axes: Axes, out_shape: tuple[int, int]) -> tuple[Any, ...]:
+    """With too few filters to fill a group, a group is `stacked`: one filter at `GROUP` heights, for as many rows."""
+    count, channels, height, width = shape
+    numbers = np.arange(np.prod(shape)).reshape(shape)
+    stacked = count * (height + GROUP - 1) < round_up(count, GROUP) * height
+    if stacked:
+        shifted = [
+            np.pad(numbers, ((0, 0), (0, 0), (m, GROUP - 1 - m), (0, 0)), constant_values=-1) for m in range(GROUP)
+        ]
+        numbers = np.stack(shifted, axis=1).reshape(count * GROUP, channels, -1, width)
+    rows = even_cut(out_shape[0], _TILE_ROWS, GROUP)
+    cols = even_cut(out_shape[1], min(_ROW_ELEMENTS // (channels * height), 512), PAIR)
+    _, window_rows, pitch = window_shape = (channels, rows + height - 1, round_up(cols + width - 1, LANES))
+    places = offsets((channels, window_rows * pitch), (numbers.shape[2], pitch), (width, 1))
+    tiles = -(-out_shape[0] // rows) * -(-out_shape[1] // cols)
+    return grouped(numbers.reshape(len(numbers), -1), GROUP, -1), places, stacked, (rows, cols), window_shape, tiles
+
+
+@cpu_kernel
+def _correlate_tiles(
+    start: int,
+    stop: int,
+    images: Any,
+    border: Any,
+    forward: Any,
+    places: Any,
+    stacked: bool,
+    tile: Any,
+    window: Any,
+    block: Any,
+    out: Any,
+) -> None:
+    _, count, rows, cols = out.shape
+    for number in range(start, stop):
+        plane, i, j, height, width = tile_at(number, rows, cols, tile)
+        top, left = i * tile[0], j * tile[1]
+        load_window(images, plane, border, top, left, window)
+        for group in range(len(forward)):
+            first = lanes.offset(forward, (group,))
+            for row in range(0, height, GROUP if stacked else 1):
+                for col in range(0, width, PAIR):
+                    lanes.combine(
+                        block, col, tile[1], forward, first, window, row * window.shape[2] + col, places, GROUP
+                    )
+                for m in range(min(GROUP, height - row if stacked else count - group * GROUP)):
+                    k, below = (group, m) if stacked else (group * GROUP + m, 0)
+                    copy_run(block, m * tile[1], width, out, lanes.offset(out, (plane, k, top + row + below)) + left)
+
+
+def fuse(images: np.ndarray, bank: np.ndarray, axes: Axes, recipe: Any, args: Any, add: bool, out: np.ndarray) -> None:
+    plan = fused_plan(bank.shape, axes, _TILE_ROWS, _ROW_ELEMENTS // max(len(bank), 12))
+    mosaic = CPU.empty((len(images), *plan.mosaic_shape), out.dtype)
+    kernel, filters = _fused(recipe[0](*recipe[1])), plan.filters(bank)
+
+    def share(start: int, stop: int) -> None:
+        window = CPU.empty(plan.window_shape, out.dtype)
+        responses = CPU.empty((round_up(len(bank), GROUP), plan.tile[1] + LANES), out.dtype)
+        kernel(start, stop, images, plan.border, filters, args, plan.tile, window, responses, mosaic)
+
+    threads.run(share, len(images) * plan.tiles, 2 * images.size * bank[:, 0].size * _NANOSECONDS_PER_TAP)
+    join(mosaic, plan.tiling, add, out)
+
+
+@cache
+def _fused(function: Callable[..., Any]) -> Callable[..., None]:
+    @cpu_kernel
+    def fuse_tiles(
+        start: int,
+        stop: int,
+        images: Any,
+        border: Any,
+        filters: Any,
+        args: Any,
+        tile: Any,
+        window: Any,
+        responses: Any,
+        mosaic: Any,
+    ) -> None:
+        for number in range(start, stop):
+            plane, i, j, height, width = tile_at(number, images.shape[2], images.shape[3], tile)
+            top, left = i * tile[0], j * tile[1]
+            load_window(images, plane, border, top, left, window)
+            origin = open_tile(mosaic, plane, i, j, window)
+            for row in range(height):
+                respond(window, row, width, filters, responses, 0)
+                for k in range(filters[2].shape[1]):
+                    for col in range(0, width, PAIR):  # two vectors at a time share what the function loads
+                        at, rest = k * responses.shape[1] + col, width - col
+                        a, b = lanes.load(responses, at, LANES), lanes.load(responses, at + LANES, LANES)
+                        a = function(a, plane, k, top + row, Span(left + col, rest), args)
+                        b = function(b, plane, k, top + row, Span(left + col + LANES, rest - LANES), args)
+                        lanes.store(responses, at, LANES, a)
+                        lanes.store(responses, at + LANES, LANES, b)
+                    clear_tail(responses, k * responses.shape[1], width)
+                spread(responses, 0, width, filters, mosaic, origin + row * mosaic.shape[3])
+
+    return fuse_tiles
+
+
+def join(mosaic: np.ndarray, tiling: Tiling, add: bool, out: np.ndarray) -> None:
+    mosaic = mosaic.reshape(-1, *mosaic.shape[2:])
+    out = out.reshape(len(mosaic), tiling[0].axis.size, tiling[1].axis.size)
+    threads.run(
+        _join_rows,
+        len(out) * out.shape[1],
+        0.2 * out.size,
+        mosaic,
+        *sources(CPU, tiling[0]),
+        _runs(tiling[1]),
+        add,
+        out,
+    )
+
+
+@lru_cache(maxsize=64)
+def _runs(tiles: Tiles) -> np.ndarray:
+    """`Tiles.links` as rows of (place, pixel, length)."""
+    places, pixels = tiles.links()
+    starts = np.flatnonzero(np.r_[True, (np.diff(places) != 1) | (np.diff(pixels) != 1)])
+    runs = np.stack([places[starts], pixels[starts], np.diff(starts, append=len(places))], axis=1)
+    return runs[np.argsort(-runs[:, 2], kind="stable")]  # a vector load would have to wait for a narrower store
+
+
+@cpu_kernel
+def _join_rows(start: int, stop: int, mosaic: Any, starts: Any, places: Any, runs: Any, add: bool, out: Any) -> None:
+    _, rows, cols = out.shape
+    for first in range(start, stop, _TILE_ROWS):
+        last = min(first + _TILE_ROWS, stop)
+        if not add:
+            for at in range(first * cols, last * cols, LANES):
+                lanes.store(out, at, min(last * cols - at, LANES), 0)
+        for run in range(len(runs)):  # rows come inside runs, so that no sum waits for the store before it
+            place, pixel, length = runs[run, 0], runs[run, 1], runs[run, 2]
+            plane, row = divmod(first, rows)
+            for number in range(first, last):
+                for source in range(starts[row], starts[row + 1]):
+                    origin, at = lanes.offset(mosaic, (plane, places[source])) + place, number * cols + pixel
+                    for j in range(0, length, LANES):
+                        total = lanes.load(out, at + j, length - j) + lanes.load(mosaic, origin + j, length - j)
+                        lanes.store(out, at + j, length - j, total)
+                plane, row = (plane, row + 1) if row + 1 < rows else (plane + 1, 0)

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from mfsr import kernels
+
+from .helpers import assert_adjoint, assert_matches, each_dtype, large
+
+
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [((2, 5, 6), (3, 2)), ((2, 3), (4, 5)), ((2, 5, 7), (22, 31)), large((90, 61), (5, 5)), large((90, 61), (45, 40))],
+)
+@each_dtype
+def test_circulant_product_is_periodic_convolution_for_small_and_large_kernels(device, rng, shape, size, dtype):
+    image, kernel = rng.standard_normal(shape), rng.standard_normal(size)
+    on_device = device.asarray(kernel, dtype)
+
+    def forward(x):
+        return kernels.circulant_product(x, on_device)
+
+    shifts = {(i, j): (i - size[0] // 2, j - size[1] // 2) for i, j in np.ndindex(size)}
+    expected = sum(kernel[at] * np.roll(image, shift, (-2, -1)) for at, shift in shifts.items())
+    assert_matches(forward(device.asarray(image, dtype)), expected, device, dtype)
+    assert_adjoint(forward, lambda y: kernels.circulant_product_adjoint(y, on_device), shape, device, dtype, rng)
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((1, 1), 2), ((2, 3, 4, 7), 3), large((3, 700, 600), 2)])
+@pytest.mark.parametrize("is_complex", [False, True])
+@each_dtype
+def test_spectral_product(device, rng, shape, axes, is_complex, dtype):
+    image, transfer = rng.standard_normal(shape), np.fft.rfft2(rng.standard_normal(shape[-axes:]))
+    transfer = transfer if is_complex else transfer.real
+    expected = np.fft.irfft2(np.fft.rfft2(image) * transfer, shape[-2:])
+    image, transfer = device.asarray(image, dtype), device.asarray(transfer, transfer.dtype)
+    assert_matches(kernels.spectral_product(image, transfer), expected, device, dtype)
+    assert kernels.spectral_product(image, transfer, out=image) is image
+    assert_matches(image, expected, device, dtype)
+
+
+def test_bad_input_is_named():
+    with pytest.raises(ValueError, match="transfer"):
+        kernels.spectral_product(np.ones((4, 6)), np.ones((4, 6)))
+    with pytest.raises(ValueError, match="kernel"):
+        kernels.circulant_product(np.ones((4, 6)), np.ones(3))
