@@ -1,6 +1,7 @@
 """Where arrays live. Code above the kernels holds a `Device`, and never asks which one it is."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -21,6 +22,7 @@ class Device:
     """The CPU, with NumPy arrays and SciPy's FFT. `gpu.py` holds the CUDA counterpart."""
 
     name = "cpu"
+    tile_side = 512  # output pixels of a solve whose arrays stay near the cache
 
     @property
     def description(self) -> str:
@@ -29,6 +31,10 @@ class Device:
     def schedule(self, package: str) -> Any:
         """The module of a kernel family that runs it here: its `cpu.py` or its `cuda.py`."""
         return _module(package, self.name)
+
+    def map(self, function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[Any]:
+        """The results of independent `jobs`, in order. Here each core takes whole jobs."""
+        return threads.each(function, jobs)
 
     def asarray(self, values: Any, dtype: DTypeLike = np.float32) -> Array:
         """`values` as a C-contiguous array on this device; a copy only if need be."""
@@ -119,4 +125,4 @@ def _module(package: str, name: str) -> ModuleType:
 
 
 def _fft_workers(size: int) -> int:
-    return max(1, min(threads.THREADS, size // 50_000))
+    return max(1, min(threads.available(), size // 50_000))

@@ -4,7 +4,7 @@ Under `NUMBA_ENABLE_CUDASIM=1` the same pipeline runs in Numba's simulator, on N
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
@@ -74,10 +74,16 @@ def thread_position(tiles: Any) -> Any:
     return plane, np.int32(row * BLOCK_ROWS + cuda.threadIdx.y), np.int32(col * BLOCK_COLS + cuda.threadIdx.x)
 
 
-class _Cuda(Device):
-    """The current GPU, with CuPy arrays. Kernels are queued on CuPy's current stream."""
-
+class _Gpu(Device):
     name = "cuda"
+    tile_side = 2048
+
+    def map(self, function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[Any]:
+        return map(function, jobs)
+
+
+class _Cuda(_Gpu):
+    """The current GPU, with CuPy arrays. Kernels are queued on CuPy's current stream."""
 
     @cached_property
     def _cupy(self) -> Any:
@@ -112,10 +118,9 @@ class _Cuda(Device):
         kernel[blocks, threads, stream](*_mapped(lambda array: cuda.as_cuda_array(array, sync=False), args))
 
 
-class Simulated(Device):
+class Simulated(_Gpu):
     """Numba's CUDA simulator, with NumPy arrays that behave like GPU arrays."""
 
-    name = "cuda"
     description = "CUDA simulator"
 
     def asarray(self, values: Any, dtype: DTypeLike = np.float32) -> Array:

@@ -5,7 +5,8 @@ Numba's own threading layers are either not thread-safe or not fork-safe, and th
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
 
@@ -25,6 +26,23 @@ def _thread_count() -> int:
 THREADS = _thread_count()
 
 _jobs: SimpleQueue[Any] | None = None
+_this_thread = threading.local()
+
+
+def available() -> int:
+    """How many threads a kernel may use: one, within a job of `each`."""
+    return getattr(_this_thread, "limit", THREADS)
+
+
+def each(function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[Any]:
+    """`map`, with the cores shared out by job rather than within each kernel."""
+    workers = min(available(), len(jobs))
+    share = available() // workers
+    pool = ThreadPoolExecutor(workers, "mfsr", lambda: setattr(_this_thread, "limit", share))
+    try:
+        yield from pool.map(function, jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def run(kernel: Callable[..., None], count: int, nanoseconds: float, *args: Any) -> None:
@@ -32,7 +50,7 @@ def run(kernel: Callable[..., None], count: int, nanoseconds: float, *args: Any)
 
     `nanoseconds` is a rough figure for the whole job on one core; small jobs stay on the calling thread.
     """
-    shares = min(THREADS, count, int(nanoseconds / _SMALLEST_SHARE_NS))
+    shares = min(available(), count, int(nanoseconds / _SMALLEST_SHARE_NS))
     if shares <= 1:
         kernel(0, count, *args)
         return

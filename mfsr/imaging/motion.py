@@ -26,6 +26,12 @@ def shift(offset: Any) -> np.ndarray:
     return np.concatenate([np.broadcast_to(np.eye(2), (*offset.shape, 2)), offset[..., None]], axis=-1)
 
 
+def rotation(angles: np.ndarray) -> np.ndarray:
+    """The matrices that turn about the origin by `angles`, (P,), in radians."""
+    cos, sin = np.cos(angles), np.sin(angles)
+    return np.array([[cos, -sin, 0 * cos], [sin, cos, 0 * cos]]).transpose(2, 0, 1)
+
+
 def compose(*matrices: np.ndarray) -> np.ndarray:
     """The product of (..., 2, 3) matrices: the last is applied first."""
     result = matrices[0]
@@ -49,3 +55,16 @@ def corners(motion: np.ndarray, frame_shape: tuple[int, int]) -> np.ndarray:
 def scale_of(motion: np.ndarray) -> int:
     """The whole number of output pixels to a frame pixel that fits `motion` best."""
     return max(1, round(float(np.median(np.sqrt(np.abs(np.linalg.det(motion[..., :2])))))))
+
+
+def sampling_phases(motion: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Where each frame's sample nearest to each of `places`, (n, 2), lies in the output: (n, 2, P)."""
+    nearest = np.rint(invert(motion) @ np.column_stack([places, np.ones(len(places))]).T)
+    return (motion[..., :2] @ nearest + motion[..., 2:]).T
+
+
+def diversity(motion: np.ndarray, shape: tuple[int, int]) -> float:
+    """How well the frames sample between each other's pixels: 0 if they all coincide, 1 if they spread evenly."""
+    places = np.indices((3, 3)).reshape(2, -1).T * np.array(shape) / 2
+    phases = sampling_phases(motion, places) - places[..., None]
+    return float(1 - (np.abs(np.exp(2j * np.pi * phases / scale_of(motion)).mean(axis=-1)) ** 2).mean())

@@ -1,5 +1,6 @@
 """Point spread functions: the whole blur from the output to a frame."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,54 +8,73 @@ import numpy as np
 
 from .. import kernels
 from ..kernels.blur import gaussian_taps
-from ..kernels.device import Array, to_host
+from ..kernels.device import Array, device_of, to_host
 
 _WIDEST_SIGMA = 16  # frame pixels
 
 
+class PSF(ABC):
+    @abstractmethod
+    def apply(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
+        """Blur an image, (..., H, W), that has `scale` pixels to a frame pixel."""
+
+    @abstractmethod
+    def adjoint(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
+        """The adjoint of `apply`."""
+
+    @abstractmethod
+    def kernels(self, scale: float) -> list[np.ndarray]:
+        """The 2-D kernel that `apply` convolves with, or each channel's."""
+
+    @property
+    def value(self) -> Any:
+        """The simplest argument for `psf=` that means this PSF."""
+        return self
+
+
 @dataclass(frozen=True)
-class GaussianPSF:
+class GaussianPSF(PSF):
     """A Gaussian along the output's axes. `sigma` is in frame pixels: a (row, col) for all channels, or one each."""
 
     sigma: tuple[tuple[float, float], ...]
 
     @property
     def value(self) -> Any:
-        """The simplest argument for `psf=` that means this PSF."""
         if len(self.sigma) > 1:
             return self
         rows, cols = self.sigma[0]
         return rows if rows == cols else (rows, cols)
 
     def apply(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
-        """Blur an image that has `scale` pixels to a frame pixel."""
         return kernels.gaussian_blur(image, np.multiply(self.sigma, scale), boundary=boundary, out=out)
 
     def adjoint(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
         return kernels.gaussian_blur_adjoint(image, np.multiply(self.sigma, scale), boundary=boundary, out=out)
 
     def kernels(self, scale: float) -> list[np.ndarray]:
-        """The 2-D kernel that `apply` convolves with, or each channel's."""
         return [np.outer(*(gaussian_taps(scale * sigma) for sigma in pair)) for pair in self.sigma]
 
 
 @dataclass(frozen=True, eq=False)
-class KernelPSF:
+class KernelPSF(PSF):
     """Any small kernel on the output grid, centred on element (rows // 2, cols // 2). It sums to 1."""
 
-    value: np.ndarray
+    kernel: np.ndarray
+
+    @property
+    def value(self) -> np.ndarray:
+        return self.kernel
 
     def apply(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
-        return kernels.convolve(image, self.value, boundary=boundary, out=out)
+        return kernels.convolve(image, device_of(image).asarray(self.kernel, np.float64), boundary=boundary, out=out)
 
     def adjoint(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
-        return kernels.convolve_adjoint(image, self.value, boundary=boundary, out=out)
+        return kernels.convolve_adjoint(
+            image, device_of(image).asarray(self.kernel, np.float64), boundary=boundary, out=out
+        )
 
     def kernels(self, scale: float) -> list[np.ndarray]:
-        return [self.value]
-
-
-PSF = GaussianPSF | KernelPSF
+        return [self.kernel]
 
 
 def gaussian_psf(sigma: Any) -> GaussianPSF:

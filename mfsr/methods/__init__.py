@@ -1,0 +1,1 @@
+"""The reconstruction methods, each written once for both devices."""

@@ -1,0 +1,118 @@
+"""Fits the network of `mfsr.imaging.psf_width` on frames simulated from sharp images, and writes its weights.
+
+python -m bench.fit_psf_width FOLDER_OF_IMAGES
+"""
+
+import io
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from scipy import ndimage
+
+from mfsr import kernels
+from mfsr.data_gen.scenes import demo_scene
+from mfsr.imaging import psf_width
+
+from .images import grey, load_scenes
+
+_SAMPLES, _PATCHES, _EPOCHS, _BATCH = 30_000, 96, 14, 32
+_LAYERS = {"first": (82, 96), "second": (96, 64), "votes": (64, 17), "pooled": (16, 32), "width": (32, 1)}
+_SCENE_BLUR = 0.55  # a sharp image's own, in its pixels
+_BAND = np.linspace(0.15, 0.45, 7)  # cycles per frame pixel
+
+
+def stars(rng: np.random.Generator) -> np.ndarray:
+    sky = np.where(rng.random((400, 400)) < 10 ** rng.uniform(-3.7, -2.3), rng.random((400, 400)) ** 3, 0)
+    return ndimage.gaussian_filter(sky.astype(np.float32), _SCENE_BLUR)
+
+
+def photograph(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """Two frames of a part of `scene` through a random camera, and the widest Gaussian that its blur includes."""
+    step = rng.choice([3, 4, 4, 4, 6])
+    size = min(step * rng.integers(40, 110), *scene.shape)
+    top, left = (rng.integers(length - size + 1) for length in scene.shape)
+    part = np.rot90(scene[top : top + size, left : left + size], rng.integers(4))
+    sigma = math.exp(rng.uniform(math.log(0.15), math.log(1.5)))
+    blurred = kernels.gaussian_blur(part, sigma * step)
+    transfer = np.exp(-2 * (np.pi * _BAND) ** 2 * (sigma**2 + (_SCENE_BLUR / step) ** 2))
+    if rng.random() < 0.35:  # a halo from the lens, or the camera's own sharpening
+        amount, radius = (
+            rng.choice([rng.uniform(0, 0.4), -rng.uniform(0, 2.5) * min(1, 2 * sigma)]),
+            rng.uniform(0.6, 1.5),
+        )
+        blurred += amount * (kernels.gaussian_blur(blurred, radius * step) - blurred)
+        transfer *= 1 + amount * (np.exp(-2 * (np.pi * _BAND * radius) ** 2) - 1)
+    count = size // step - 1
+    frames = np.stack([blurred[r::step, c::step][:count, :count] for r, c in rng.integers(step, size=(2, 2))])
+    frames = (frames - frames.min()) / (np.ptp(frames) + 1e-9)
+    frames += 10 ** rng.uniform(-2.8, -1.2) * rng.standard_normal(frames.shape, np.float32)
+    squared = max((-np.log(transfer) / (2 * (np.pi * _BAND) ** 2)).min(), 0.15**2)
+    return spoil(frames, rng), math.sqrt(squared)
+
+
+def spoil(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Now and then: hot pixels, something sharp that is not in the scene, clipping, compression."""
+    if rng.random() < 0.12:
+        frames[rng.random(frames.shape) < rng.uniform(0, 0.008)] = rng.uniform(1, 2)
+    if rng.random() < 0.05:
+        row, col = rng.integers(frames.shape[1], size=2)
+        frames[:, row : row + 5, col : col + 5] = rng.uniform(-0.5, 1.5)
+    if rng.random() < 0.1:
+        frames = np.minimum(frames, rng.uniform(0.75, 1))
+    if rng.random() < 0.15:
+        for frame in frames:
+            file = io.BytesIO()
+            Image.fromarray(np.uint8(np.clip(200 * frame + 28, 0, 255))).save(
+                file, "JPEG", quality=int(rng.integers(60, 98))
+            )
+            frame[...] = (np.asarray(Image.open(file), np.float32) - 28) / 200
+    return frames
+
+
+def simulate(scenes: list[np.ndarray], count: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+    patches, widths = np.empty((count, _PATCHES, 82), np.float16), np.empty(count, np.float32)
+    for index in range(count):
+        frames, width = photograph(stars(rng) if rng.random() < 0.04 else scenes[rng.integers(len(scenes))], rng)
+        found = psf_width.edge_patches(frames, np.ones(frames.shape, bool), _PATCHES)
+        patches[index], widths[index] = np.resize(found, patches.shape[1:]), math.log(width)
+    return torch.from_numpy(patches), torch.from_numpy(widths)
+
+
+def fit(patches: torch.Tensor, widths: torch.Tensor) -> dict[str, torch.Tensor]:
+    weights = {
+        name: (torch.randn(rows + 1, cols) / rows**0.5).requires_grad_() for name, (rows, cols) in _LAYERS.items()
+    }
+    optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, _EPOCHS * math.ceil(len(widths) / _BATCH))
+    for _ in range(_EPOCHS):
+        for batch in torch.randperm(len(widths)).split(_BATCH):
+            error = psf_width.log_width(weights, patches[batch].float(), torch) - widths[batch]
+            optimiser.zero_grad()
+            # Too wide a PSF rings, and costs more than too narrow a one.
+            (torch.sqrt(error**2 + 0.03**2) + 0.15 * error).mean().backward()
+            optimiser.step()
+            schedule.step()
+    return {name: value.detach() for name, value in weights.items()}
+
+
+def main(folder: str) -> None:
+    torch.manual_seed(0)
+    rng = np.random.default_rng(0)
+    images = [grey(scene) for scene in load_scenes(Path(folder), 1024).values()]
+    held_out, scenes = images[::10], [image for index, image in enumerate(images) if index % 10]
+    drawn = [ndimage.gaussian_filter(demo_scene((size, size)), 0.35) for size in (500, 700, 900, 1300)]
+    weights = fit(*simulate(scenes + drawn, _SAMPLES, rng))
+    patches, widths = simulate(held_out, 1000, rng)
+    errors = (psf_width.log_width(weights, patches.float(), torch) - widths).abs()
+    print(f"median error in the width, on images held out: {100 * errors.median():.1f}%")
+    np.savez_compressed(
+        psf_width.WEIGHTS, **{name: value.numpy().astype(np.float16) for name, value in weights.items()}
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,79 @@
+"""Kernels that weigh samples by their residuals. Arguments are as in `alignment.py`.
+
+Each plane's row of `noise` gives the variance to expect of a residual: a constant, plus a multiple of slope^2.
+`trust`, (P, h, w), is 1 for a sample that behaves so, and near 0 for an outlier. All channels share it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..arithmetic import ZERO, real
+from ..jit import shared
+from ..pointwise import pointwise
+from .alignment import compare, levelled
+
+# In units of the expected variance: where one sample becomes suspect, and where a neighbourhood's mean does. A sample
+# counts for at most the cap in that mean, so that one hot pixel does not discredit its neighbours.
+_ALONE, _TOGETHER, _CAP = np.float32(9), np.float32(3), np.float32(16)
+
+
+@shared
+def _variance(plane: Any, slope: Any, noise: Any) -> Any:
+    return noise[plane, 0] + noise[plane, 1] * slope
+
+
+@pointwise(nanoseconds=0.4)
+def surprise(
+    frame: Any, row: Any, col: Any, good: Any, frames: Any, levels: Any, predicted: Any, noise: Any, out: Any
+) -> Any:
+    """out[0] is each sample's r^2 over its variance, averaged over channels; out[1] is that, capped."""
+    total = good[frame, row, col] * ZERO
+    for plane in range(frame, len(frames), len(good)):
+        residual, slope = compare(plane, row, col, frames, levels, predicted)
+        total += residual * residual / _variance(plane, slope, noise)
+    total *= good[frame, row, col] * (real(good, len(good)) / real(good, len(frames)))
+    out[0, frame, row, col] = total
+    out[1, frame, row, col] = min(total, _CAP)
+    return ()
+
+
+@pointwise(sums=2, nanoseconds=0.4)
+def judge(frame: Any, row: Any, col: Any, good: Any, alone: Any, together: Any, predicted: Any, trust: Any) -> Any:
+    """Set `trust` from each sample's `surprise` and its neighbourhood's. Sums `good` and it, weighted by slope."""
+    crowd = _TOGETHER / max(together[frame, row, col], _TOGETHER)
+    present = good[frame, row, col]
+    kept = present * crowd * crowd * _ALONE / max(alone[frame, row, col], _ALONE)
+    trust[frame, row, col] = kept
+    slope = abs(predicted[1, frame, row, col]) + abs(predicted[2, frame, row, col])
+    return present * slope, kept * slope
+
+
+@pointwise(sums=6, nanoseconds=0.4)
+def noise_moments(
+    plane: Any, row: Any, col: Any, frames: Any, levels: Any, predicted: Any, noise: Any, trust: Any
+) -> Any:
+    """Sums the trust t, and the normal equations that fit r^2 to (1, slope^2) with weights t / variance^2."""
+    residual, slope = compare(plane, row, col, frames, levels, predicted)
+    kept, square = trust[np.uint32(plane) % np.uint32(len(trust)), row, col], residual * residual
+    share = noise[plane, 0] / _variance(plane, slope, noise)
+    w = kept * share * share
+    return kept, w, w * slope, w * slope * slope, w * square, w * slope * square
+
+
+@pointwise(sums=1, nanoseconds=0.3)
+def precisions(plane: Any, row: Any, col: Any, out: Any, predicted: Any, noise: Any, trust: Any) -> Any:
+    """out = trust / variance, which is also summed."""
+    down, across = predicted[1, plane, row, col], predicted[2, plane, row, col]
+    weight = trust[np.uint32(plane) % np.uint32(len(trust)), row, col]
+    weight /= _variance(plane, down * down + across * across, noise)
+    out[plane, row, col] = weight
+    return (weight,)
+
+
+@pointwise()
+def weighted_residuals(plane: Any, row: Any, col: Any, prediction: Any, frames: Any, levels: Any, weights: Any) -> Any:
+    """In place, prediction = weights (frames - prediction)."""
+    residual = levelled(plane, row, col, frames, levels) - prediction[plane, row, col]
+    prediction[plane, row, col] = weights[plane, row, col] * residual
+    return ()

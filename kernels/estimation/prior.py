@@ -1,0 +1,94 @@
+"""Kernels that update a prior's weights, (C, K, H, W): one for each channel, filter and pixel.
+
+A table, (C, rows, TERMS), holds polynomials in the local weight level that give logarithms; `spectrum.py` fits them.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..arithmetic import ONE, ZERO, exp, log, real
+from ..jit import shared
+from ..pointwise import pointwise
+
+TERMS = 7
+LOG_RANGE = np.float32(9)  # the tables hold for levels within e^9 of their middle
+
+
+@shared
+def _level(channel: Any, row: Any, col: Any, weights: Any, shape: Any) -> Any:
+    """The mean over filters of weight / shape: 1 at the tables' middle."""
+    total = weights[channel, 0, row, col] * shape[channel, 0]
+    for index in range(1, weights.shape[1]):
+        total += weights[channel, np.uint32(index), row, col] * shape[channel, index]
+    return total
+
+
+@shared
+def _position(level: Any) -> Any:
+    return min(max(log(level) * (ONE / LOG_RANGE), -ONE), ONE)
+
+
+@shared
+def _look_up(table: Any, channel: Any, entry: Any, position: Any) -> Any:
+    total = position * ZERO + table[channel, entry, 0]
+    for term in range(1, TERMS):
+        total = total * position + table[channel, entry, term]
+    return exp(total)
+
+
+@pointwise(nanoseconds=2)
+def amplitudes(
+    channel: Any, row: Any, col: Any, image: Any, responses: Any, weights: Any, shape: Any, table: Any
+) -> Any:
+    """In place, each response becomes sqrt(response^2 + c), with its posterior variance c = 1 / (table + weight)."""
+    position = _position(_level(channel, row, col, weights, shape))
+    for number in range(weights.shape[1]):
+        index = np.uint32(number)
+        variance = ONE / (_look_up(table, channel, index, position) + weights[channel, index, row, col])
+        response = responses[channel, index, row, col]
+        responses[channel, index, row, col] = math.sqrt(response * response + variance)
+    return ()
+
+
+@pointwise(sums=1, nanoseconds=0.8)
+def determined_share(
+    channel: Any, row: Any, col: Any, image: Any, covered: Any, weights: Any, shape: Any, table: Any
+) -> Any:
+    """Sums the share of each `covered` pixel that the data determine: the table's last row but one."""
+    share = _look_up(table, channel, table.shape[1] - 2, _position(_level(channel, row, col, weights, shape)))
+    return (covered[0, row, col] * share,)
+
+
+@pointwise(nanoseconds=0.8)
+def pixel_variances(channel: Any, row: Any, col: Any, density: Any, weights: Any, shape: Any, table: Any) -> Any:
+    """In place, each pixel's data `density`, relative to the usual, becomes its variance: the table's last row."""
+    data = max(density[channel, row, col], real(density, 1e-3))
+    position = _position(_level(channel, row, col, weights, shape) / data)
+    density[channel, row, col] = _look_up(table, channel, table.shape[1] - 1, position) / data
+    return ()
+
+
+@pointwise(sums=2, nanoseconds=0.3)
+def student_weights(
+    plane: Any, row: Any, col: Any, amplitude: Any, covered: Any, scale: Any, floor: Any, out: Any
+) -> Any:
+    """out = scale / (floor + u) on C * K planes, for u = amplitude^2. Sums `covered` times 1 / (floor + u) and its -1/2 power."""
+    size = amplitude[plane, row, col]
+    energy = floor[plane] + size * size
+    inverse = ONE / energy
+    out[plane, row, col] = scale[plane] * inverse
+    return covered[0, row, col] * inverse, covered[0, row, col] * math.sqrt(energy)
+
+
+@pointwise(nanoseconds=0.4)
+def inverse_spectrum(
+    channel: Any, row: Any, col: Any, out: Any, data: Any, precision: Any, down: Any, across: Any
+) -> Any:
+    """out = 1 / (precision data + down @ across): the prior's spectrum has low rank."""
+    total = precision[channel] * data[channel, row, col]
+    for term in range(len(across)):
+        total += down[channel, row, term] * across[np.uint32(term), col]
+    out[channel, row, col] = ONE / total
+    return ()

@@ -1,0 +1,93 @@
+"""The units and colour axes that estimation works in, whatever the frames' own."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernels.device import Array, device_of, to_host
+from ..kernels.estimation.colour import mix_channels
+from .psf import PSF
+
+_SAMPLES = 20_000
+_FURTHEST = 1e6  # units of contrast; anything beyond is an outlier already, and its square must fit float32
+
+
+class Basis:
+    """Maps frames, (C, P, h, w), to about zero mean and unit contrast, on the colour axes that decorrelate their detail.
+
+    The first axis carries most of the detail. The axes are orthonormal, so white noise stays white.
+    `roughness` is a robust estimate of the noise on each axis, in the new units; fine detail makes it too high.
+    """
+
+    def __init__(self, frames: Array, good: Array) -> None:
+        step = max(2, round(math.sqrt(good.size / _SAMPLES)))
+        # The corners of a sparse set of 2x2 blocks, (4, C, n). Frames of one row or column repeat it.
+        rows, cols = ([slice(0, max(n - 1, 1), step), slice(min(n - 1, 1), n, step)] for n in good.shape[1:])
+        present = np.stack([to_host(good[:, r, c]).ravel() > 0 for r in rows for c in cols])
+        corners = np.stack([to_host(frames[..., r, c]).reshape(len(frames), -1) for r in rows for c in cols])
+        corners = corners.astype(np.float64)
+        values = corners[0][:, present[0]] if present[0].any() else to_host(frames[:, good > 0])
+        low, self.level, high = np.quantile(values, [0.01, 0.5, 0.99], axis=1)
+        self.unit = float((high - low).max()) / 4 or self._from_extremes(frames, good)
+
+        corners = np.clip((corners[..., present.all(axis=0)] - self.level[:, None]) / self.unit, -10, 10)
+        edges = corners[0] - corners[3]
+        axes = np.linalg.eigh(edges @ edges.T + 1e-6)[1].T[::-1]
+        self.axes = axes * np.where(axes.sum(axis=1, keepdims=True) < 0, -1, 1)
+        checks = np.abs(self.axes @ (corners[0] - corners[1] - corners[2] + corners[3])) / 2
+        self.roughness = np.median(checks, axis=1) / 0.6745 if checks.size else np.zeros(len(frames))
+
+    def _from_extremes(self, frames: Array, good: Array) -> float:
+        """The unit for frames that are flat, or all but flat."""
+        furthest = max(
+            float((abs(plane - level) * good).max()) for plane, level in zip(frames, self.level.tolist(), strict=True)
+        )
+        return furthest / 10 or 1e-4 * float(np.abs(self.level).max()) or 1.0
+
+    def into(self, frames: Array, channels: int | None = None) -> Array:
+        """The frames in this basis: their first `channels`, or all."""
+        return _mixed(frames, self.axes[:channels] / self.unit, self.level, 0, _FURTHEST)
+
+    def back(self, image: Array) -> Array:
+        return _mixed(image, self.axes.T * self.unit, 0, self.level)
+
+    def deviation(self, variance: Array) -> Array:
+        """The standard deviation in the frames' own units and channels, for independent `variance`s on each axis."""
+        return np.sqrt(_mixed(variance, self.axes.T**2)) * self.unit
+
+    def psf(self, psf: PSF) -> PSF:
+        """The same blur, for images in this basis."""
+        return psf if len(psf.kernels(1)) == 1 else _MixedPSF(psf, self.axes)
+
+
+@dataclass(frozen=True, eq=False)
+class _MixedPSF(PSF):
+    """A PSF for each of the camera's channels, seen from other colour axes."""
+
+    own: PSF
+    axes: np.ndarray
+
+    def apply(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
+        blurred = self.own.apply(_mixed(image.swapaxes(0, -3), self.axes.T).swapaxes(0, -3), scale, boundary)
+        mixed = _mixed(blurred.swapaxes(0, -3), self.axes).swapaxes(0, -3)
+        if out is not None:
+            out[...] = mixed
+        return mixed if out is None else out
+
+    adjoint = apply  # Gaussians are their own adjoints
+
+    def kernels(self, scale: float) -> list[np.ndarray]:
+        return self.own.kernels(scale)
+
+
+def _mixed(array: Array, matrix: np.ndarray, before: object = 0, after: object = 0, limit: float = math.inf) -> Array:
+    """matrix (array - before) + after, along the first axis."""
+    device = device_of(array)
+    source = device.asarray(array).reshape(len(array), -1, array.shape[-1])
+    out = device.empty((len(matrix), *source.shape[1:]))
+    levels = (
+        device.asarray(np.broadcast_to(level, count)) for level, count in ((before, len(array)), (after, len(matrix)))
+    )
+    mix_channels(out, source, device.asarray(matrix), *levels, np.float32(limit))
+    return out.reshape(len(matrix), *array.shape[1:])

@@ -1,0 +1,119 @@
+"""What the frames say about the image, and how far to believe each sample."""
+
+import numpy as np
+
+from .. import kernels
+from ..imaging.alignment import FIXED, Alignment, gram_matrices, stepped
+from ..imaging.grid import Grid
+from ..imaging.motion import compose, invert, shift, zoom
+from ..kernels.device import Array, device_of, to_host
+from ..kernels.estimation.noise import judge, noise_moments, precisions, surprise, weighted_residuals
+from .average import average
+
+NOISE_FLOOR = 1e-3  # of the frames' contrast: the model itself is no more exact
+_MOST_SLACK = 0.15  # frame pixels; a worse misfit is another motion, not a flaw of the camera
+_NEIGHBOURHOOD = 1.2  # frame pixels
+_LEAST_AGREEMENT = 0.3  # of the usual frame's
+_LEVERAGE = 2.0  # the image has fitted itself to each frame, so residuals make the alignment look surer than it is
+
+
+class Likelihood:
+    """y = gain B x + offset + noise, for frames (C, P, h, w) of about unit contrast.
+
+    A residual's variance is noise^2 + (slack slope)^2: a real camera departs from the model most at edges, as if each
+    sample were misplaced by `slack` pixels. Samples far beyond that, alone or together, lose their `trust`.
+    """
+
+    def __init__(self, grid: Grid, frames: Array, good: Array, alignment: Alignment, reference: int) -> None:
+        self.device, self.grid, self.model = device_of(frames), grid, grid.model
+        self.channels, count = frames.shape[:2]
+        self.alignment, self.reference = alignment, reference
+        self.variance, self.slack = np.ones(self.channels), 0.0
+        self.agreement, self.used = np.ones(count), np.ones(count, bool)
+        self.present = self.trust = grid.keep(good)
+        self.weights = self.device.empty(frames.shape)
+        self._planes, self._good = frames.reshape(-1, *frames.shape[2:]), good.copy()
+        self._weights = self.weights.reshape(self._planes.shape)
+
+    def frames(self) -> Array:
+        """The frames at the reference's brightness."""
+        return self.alignment.levelled(self._planes.reshape(self.weights.shape))
+
+    def average(self) -> Array:
+        return average(self.model.replace(psf=0.4, blur_after_sampling=False), self.frames(), self.trust)
+
+    def compare(self, image: Array) -> None:
+        """Predict the frames from `image`, for the updates that follow."""
+        model = self.model
+        blurred = model.psf.apply(image, model.scale, model.boundary)
+        predicted = kernels.warp_with_gradient(blurred, model.sampling, model.frame_shape)
+        if (model.interpolation, model.boundary, model.blur_after_sampling) != ("cubic", "reflect", False):
+            model.forward(image, out=predicted[0])
+        self._predicted = predicted.reshape(3, *self._planes.shape)
+        self._compared = self._planes, self.alignment.levels(image), self._predicted
+
+    def update_noise(self, determined: np.ndarray, variance: bool, slack: bool) -> None:
+        """Fit the residuals' `variance` and `slack`, allowing for the `determined` values that the image took up."""
+        sums = to_host(noise_moments(*self._compared, self._noise(), self.trust))
+        count, n, x, xx, y, xy = sums.reshape(self.channels, -1, 6).sum(axis=1, dtype=np.float64).T + 1e-30
+        free = np.maximum(1 - determined / count, 0.05)
+        if slack:
+            slope = (n[0] * xy[0] - x[0] * y[0]) / max(n[0] * xx[0] - x[0] ** 2, 1e-30) / free[0]
+            self.slack = min(max(slope, 0) ** 0.5, _MOST_SLACK * self.model.scale)
+        if variance:
+            self.variance = np.maximum(np.maximum(y / free - self.slack**2 * x, 0.2 * y) / n, NOISE_FLOOR**2)
+
+    def update_trust(self, settled: bool) -> None:
+        """Doubt the samples that the image does not explain. Once it has `settled`, doubt whole frames too."""
+        surprises = self.device.empty((2, *self.present.shape))
+        surprise(self.present, *self._compared, self._noise(), surprises)
+        self.trust, together = surprises[1], kernels.gaussian_blur(surprises[1], _NEIGHBOURHOOD)
+        detail, trusted = (
+            to_host(judge(self.present, surprises[0], together, self._predicted, self.trust)).sum(axis=1).T
+        )
+        self.agreement = np.where(self.used, (trusted + 1e-20) / (detail + 1e-20), 0)
+        if settled:
+            poor = self.agreement < _LEAST_AGREEMENT * np.median(self.agreement[self.used])
+            for frame in np.flatnonzero(poor & self.used & (np.arange(len(poor)) != self.reference)).tolist():
+                self.used[frame] = False
+                self._good[frame] = self.present[frame] = self.trust[frame] = 0
+            self._favour_reference()
+
+    def _favour_reference(self) -> None:
+        """The reference defines the geometry, so it is doubted only where most other frames agree with each other."""
+        model, k = self.model, self.reference
+        motion = compose(invert(zoom(model.scale)), model.motion)
+        coarse = -(-model.shape[0] // model.scale), -(-model.shape[1] // model.scale)
+        votes = self.trust - 0.5 * self.present
+        votes[k] = 0
+        lead = kernels.warp(
+            kernels.warp_adjoint(votes, motion, coarse, "linear"), motion[k], model.frame_shape, "linear"
+        )
+        self.trust[k] = np.maximum(self.trust[k], self.present[k] * np.clip(3 - 3.3 * lead, 0, 1))
+
+    def update_weights(self) -> np.ndarray:
+        """Set `weights`, the samples' precisions, and return each channel's sum of them."""
+        sums = precisions(self._weights, self._predicted, self._noise(), self.trust)
+        return to_host(sums).reshape(self.channels, -1).sum(axis=1, dtype=np.float64)
+
+    def update_alignment(self, kinds: tuple[str, ...]) -> None:
+        """One Gauss-Newton step on each frame's brightness and, to one of `kinds`, its motion."""
+        gram = gram_matrices(self._weights, *self._compared) / _LEVERAGE
+        after = stepped(self.alignment, gram, self.model.frame_shape, self.model.scale, kinds)
+        self.alignment = after.anchored(self.reference, self.alignment.motion[self.reference])
+        if kinds != FIXED:
+            motion = compose(shift(self.grid.corner), zoom(self.model.scale), self.alignment.motion)
+            self.model = self.model.replace(motion=motion)
+            self.present = self.grid.keep(self._good, motion)
+
+    def gradient(self, image: Array) -> Array:
+        """B' W (y - B x)."""
+        frames = self.model.forward(image)
+        weighted_residuals(
+            frames.reshape(self._planes.shape), self._planes, self.alignment.levels(image), self._weights
+        )
+        return self.model.adjoint(frames)
+
+    def _noise(self) -> Array:
+        rows = np.column_stack([self.variance, np.full(self.channels, self.slack**2)])
+        return self.device.asarray(np.repeat(rows, len(self.used), axis=0))

@@ -1,0 +1,78 @@
+"""The Gaussian posterior of the image, for given weights on the data and in the prior."""
+
+import numpy as np
+
+from .. import kernels
+from ..kernels.device import Array, to_host
+from ..kernels.estimation.prior import amplitudes, determined_share, pixel_variances
+from .cg import conjugate_gradients
+from .likelihood import Likelihood
+from .spectrum import Circulant, Modes, Prior
+
+
+class Posterior:
+    """N(m, R), with R^-1 = B' W B + sum_l Q_l' diag(w_l) Q_l and R^-1 m = B' W y: Chantas's eq. 12.
+
+    `mean` is m, (C, H, W). `covered`, (1, H, W), is 1 where frames look, and `area` is its sum. `determined` is
+    g = tr(W B R B') for each channel: how many of the image's values the data have settled.
+    """
+
+    prior: Prior
+
+    def __init__(self, data: Likelihood) -> None:
+        self.data, self.device, self.mean = data, data.device, data.average()
+        self._modes, self._circulant = Modes(data.model), Circulant(data.device, data.model, data.channels)
+        density = self._density(data.present)
+        self.covered = self.device.asarray(np.clip(density * (1.4 * data.model.scale**2), 0, 1))[None]
+        self.area = float(self.covered.sum()) + 1e-9
+        self.determined = np.full(data.channels, 0.25 * min(self.area, float(data.present.sum())) + 1e-9)
+
+    def improve(self, prior: Prior, total_weight: np.ndarray, steps: int) -> None:
+        """Take on `prior`, and data whose weights sum to `total_weight`, and move the mean by `steps` of CG."""
+        self.prior, self._precision = prior, total_weight / self.area + 1e-20
+        self._filters, self._transfer = (
+            self.device.asarray(prior.filters),
+            self._circulant.inverse(self._precision, prior),
+        )
+        table = self._modes.table(self._precision, prior)
+        self._tables = (
+            prior.weights,
+            self.device.asarray(1 / (len(prior.filters) * prior.typical)),
+            self.device.asarray(table),
+        )
+        residual = self.data.gradient(self.mean)
+        residual -= kernels.filter_bank_normal(self.mean, self._filters, prior.weights)
+        self.solve(self.mean, residual, steps)
+        shares = to_host(determined_share(self.mean, self.covered, *self._tables))
+        self.determined = shares.sum(axis=(1, 2), dtype=np.float64) + 1e-9
+
+    def solve(self, x: Array, residual: Array, steps: int) -> None:
+        """In place, x += R residual, as far as `steps` of CG get."""
+        conjugate_gradients(
+            self._inverse_covariance, lambda r: kernels.spectral_product(r, self._transfer), x, residual, steps
+        )
+
+    def amplitudes(self, filters: np.ndarray) -> Array:
+        """sqrt(u_l) = sqrt((Q_l m)^2 + diag(Q_l R Q_l')) for each of `filters`, (C, K, H, W): eq. 13."""
+        responses = kernels.filter_bank(self.mean, self.device.asarray(filters))
+        if filters is self.prior.filters:
+            amplitudes(self.mean, responses, *self._tables)
+            return responses
+        variances = self._modes.response_variances(filters, self._precision, self.prior)
+        responses *= responses
+        responses += self.device.asarray(variances[..., None, None])
+        return np.sqrt(responses, out=responses)
+
+    def variance(self) -> Array:
+        """diag(R), (C, H, W)."""
+        density = self._density(self.data.weights)
+        density /= self.device.asarray(self._precision[:, None, None])
+        pixel_variances(density, *self._tables)
+        return density
+
+    def _inverse_covariance(self, x: Array) -> Array:
+        product = self.data.model.normal(x, self.data.weights)
+        return kernels.filter_bank_normal(x, self._filters, self.prior.weights, out=product, add=True)
+
+    def _density(self, weights: Array) -> Array:
+        return kernels.gaussian_blur(self.data.model.spread(weights), 0.7 * self.data.model.scale)

@@ -1,0 +1,50 @@
+"""How each Bayesian method sets its prior from the posterior so far. Each yields a new prior for each round."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import fft
+
+from .. import kernels
+from ..kernels.device import to_host
+from ..kernels.estimation.prior import student_weights
+from .posterior import Posterior
+from .spectrum import Prior
+
+_COSINES = fft.dct(np.eye(3), norm="ortho", axis=0)
+DCT = np.array([np.outer(down, across) for down in _COSINES for across in _COSINES][1:])
+LAPLACIAN = np.array([[[0, 1, 0], [1, -4, 1], [0, 1, 0]]], np.float64)
+
+_NU = 0.02
+_POOLING = 1.0  # output pixels
+_STRENGTH = 1.05
+
+
+def stationary(posterior: Posterior) -> Iterator[Prior]:
+    """SAR: one precision for the Laplacian everywhere, which maximises the evidence by the update g / |Q m|^2."""
+    device = posterior.device
+    while True:
+        responses = kernels.filter_bank(posterior.mean, device.asarray(LAPLACIAN))
+        energy = to_host((responses * responses * posterior.covered).sum(axis=(2, 3))) + 1e-12 * posterior.area
+        precision = posterior.determined[:, None] / energy
+        responses[...] = device.asarray(precision[..., None, None])
+        yield Prior(LAPLACIAN, responses, precision)
+
+
+def pooled_student(posterior: Posterior) -> Iterator[Prior]:
+    """`vb`: Student's t on the 3x3 DCT, w_l = lambda_l a_l / K, with sqrt(u_l) averaged over a pixel's neighbours.
+
+    Edges run on for several pixels, so the neighbours tell a weak edge from noise better than the pixel alone.
+    """
+    device, floor = posterior.device, None  # floor is nu / lambda
+    while True:
+        weights = posterior.amplitudes(DCT)
+        planes = weights.reshape(-1, *weights.shape[2:])
+        amplitude = kernels.gaussian_blur(planes, _POOLING)
+        if floor is None:
+            floor = _NU * to_host(amplitude.mean(axis=(1, 2))).astype(np.float64) ** 2
+        scale = np.full(len(planes), _STRENGTH * (_NU + 1) / len(DCT))
+        sums = student_weights(amplitude, posterior.covered, device.asarray(scale), device.asarray(floor), planes)
+        inverse, root = to_host(sums).sum(axis=1, dtype=np.float64).T / posterior.area + 1e-12
+        floor = floor * (_NU + 1) * (1 - floor * inverse)  # eq. 14
+        yield Prior(DCT, weights, (scale / root**2).reshape(weights.shape[:2]))

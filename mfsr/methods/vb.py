@@ -1,0 +1,143 @@
+"""Chantas's variational Bayesian solver."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import kernels
+from ..imaging.alignment import FIXED, Alignment
+from ..imaging.basis import Basis
+from ..imaging.grid import Grid
+from ..imaging.model import ImagingModel
+from ..imaging.motion import compose, invert, zoom
+from ..imaging.observations import observed
+from ..kernels.device import Array
+from . import priors
+from .likelihood import NOISE_FLOOR, Likelihood
+from .posterior import Posterior
+from .spectrum import Prior
+
+_START_ROUNDS = 2
+_SETTLING_ROUNDS = 3
+
+
+class Weighting(NamedTuple):
+    """A method: its priors, the CG steps in a round, and when to stop: a round moves the image by `settled` noises."""
+
+    priors: Callable[[Posterior], Iterator[Prior]]
+    steps: int
+    settled: float
+    rounds: int
+
+
+WEIGHTINGS = {
+    "vb": Weighting(priors.pooled_student, 3, 0.3, 15),
+    "sar": Weighting(priors.stationary, 5, 0.05, 15),
+}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a solve found. `image` and `std` are on the frames' device, and all is in the reference frame's units."""
+
+    image: Array
+    std: Array | None
+    motion: np.ndarray
+    noise: float
+    used: np.ndarray  # (P,): False for a frame that fitted too poorly to keep
+    agreement: np.ndarray  # (P,): the share of each frame's detail that fitted
+
+
+class VBSolver:
+    """Infers the image together with the noise, the prior's weights, the outliers and each frame's brightness.
+
+    Parameters
+    ----------
+    model
+        The camera. Its `shape` is the result's; the solver adds its own margin.
+    method
+        A name in `WEIGHTINGS`.
+    refine
+        The kinds of motion, from `alignment.KINDS`, to refine the model's to. By default it is taken as exact.
+    robust
+        Allow for outliers and for misfit at edges. Without it the noise is white and Gaussian, as in the paper.
+    rounds
+        At most this many rounds after the start, in place of the method's own limit.
+    """
+
+    def __init__(
+        self,
+        model: ImagingModel,
+        method: str = "vb",
+        *,
+        refine: tuple[str, ...] = FIXED,
+        robust: bool = True,
+        rounds: int | None = None,
+    ) -> None:
+        if method not in WEIGHTINGS:
+            raise ValueError(f"method must be one of {', '.join(WEIGHTINGS)}, not {method!r}")
+        self.model, self.weighting, self.refine, self.robust = model, WEIGHTINGS[method], refine, robust
+        self.rounds = self.weighting.rounds if rounds is None else rounds
+
+    def solve(
+        self,
+        frames: Array,
+        good: Array | None = None,
+        *,
+        noise: float | None = None,
+        uncertainty: bool = False,
+        reference: int = 0,
+        callback: Callable[[float], None] | None = None,
+    ) -> Estimate:
+        """Reconstruct from frames (P, h, w) or (C, P, h, w), on the device that holds them.
+
+        `good`, (P, h, w), is false where a pixel is missing. `noise` is a standard deviation, estimated if None. The
+        result has the brightness of frame `reference`. `callback` hears how far along the solve is, from 0 to 1.
+        """
+        pixels, good = observed(frames if frames.ndim == 4 else frames[None], good, self.model)
+        basis = Basis(pixels, good)
+        grid = Grid(self.model.replace(psf=basis.psf(self.model.psf)))
+        alignment = Alignment.of(compose(invert(zoom(self.model.scale)), self.model.motion), len(pixels))
+        data = Likelihood(grid, basis.into(pixels), good, alignment, reference)
+        data.variance[:] = np.maximum(basis.roughness if noise is None else noise / basis.unit, NOISE_FLOOR) ** 2
+        posterior = Posterior(data)
+        self._iterate(posterior, noise is None, callback)
+
+        channels = slice(None) if frames.ndim == 4 else 0
+        return Estimate(
+            image=basis.back(grid.crop(posterior.mean))[channels],
+            std=basis.deviation(grid.crop(posterior.variance()))[channels] if uncertainty else None,
+            motion=self.model.motion
+            if self.refine == FIXED
+            else compose(zoom(self.model.scale), data.alignment.motion),
+            noise=math.sqrt(data.variance.mean()) * basis.unit if noise is None else noise,
+            used=data.used,
+            agreement=data.agreement,
+        )
+
+    def _iterate(self, posterior: Posterior, estimate_noise: bool, callback: Callable[[float], None] | None) -> None:
+        data, method = posterior.data, self.weighting
+        schedule = chain(
+            islice(priors.stationary(posterior), _START_ROUNDS), islice(method.priors(posterior), self.rounds)
+        )
+        for number, prior in enumerate(schedule):
+            data.compare(posterior.mean)
+            if number:
+                data.update_noise(posterior.determined, variance=estimate_noise, slack=self.robust)
+            if number and self.robust:
+                data.update_trust(settled=number >= _SETTLING_ROUNDS)
+            total_weight = data.update_weights()
+            data.update_alignment(self.refine if number else FIXED)
+
+            change = posterior.mean.copy()
+            posterior.improve(prior, total_weight, method.steps)
+            change = (change - posterior.mean) * posterior.covered
+            moved = math.sqrt(float(kernels.dot(change, change)) / (posterior.area * data.variance.sum()))
+            if callback:
+                callback(1 - 0.75 ** (number + 1))
+            if number > _SETTLING_ROUNDS and moved < method.settled:
+                break
