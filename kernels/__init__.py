@@ -7,7 +7,16 @@ They compute in float32, or in float64 when given float64, and write into `out=`
 from .blur import gaussian_blur, gaussian_blur_adjoint
 from .circulant import circulant_product, circulant_product_adjoint, spectral_product
 from .diagonal import diagonal_product
-from .filter_bank import convolve, convolve_adjoint, filter_bank, filter_bank_adjoint, filter_bank_normal
+from .filter_bank import (
+    convolve,
+    convolve_adjoint,
+    filter_bank,
+    filter_bank_adjoint,
+    filter_bank_normal,
+    filter_bank_rbf,
+    filter_bank_rbf_gradients,
+)
+from .rbf import rbf, rbf_derivative, rbf_weight_gradient
 from .reduce import cg_advance, cg_turn, dot
 from .warp import Sampling, warp, warp_adjoint, warp_with_gradient
 
@@ -24,8 +33,13 @@ __all__ = [
     "filter_bank",
     "filter_bank_adjoint",
     "filter_bank_normal",
+    "filter_bank_rbf",
+    "filter_bank_rbf_gradients",
     "gaussian_blur",
     "gaussian_blur_adjoint",
+    "rbf",
+    "rbf_derivative",
+    "rbf_weight_gradient",
     "spectral_product",
     "warp",
     "warp_adjoint",

@@ -36,7 +36,7 @@ def spectral_product(image: Array, transfer: Array, *, out: Array | None = None)
     device, (image,) = real_arrays(image=image)
     planes("image", image)
     complex_type = np.result_type(image.dtype, np.complex64)
-    if np.iscomplexobj(transfer):
+    if is_complex := np.iscomplexobj(transfer):
         transfer = device.asarray(transfer, complex_type)
     else:
         _, (_, transfer) = real_arrays(image=image, transfer=transfer)
@@ -50,7 +50,8 @@ def spectral_product(image: Array, transfer: Array, *, out: Array | None = None)
     if not image.size:
         return out
     spectrum = device.asarray(device.rfft2(image), complex_type)
-    device.schedule(__name__).multiply(spectrum.reshape(-1, transfer.size), transfer.reshape(-1))
+    parts = spectrum.reshape(-1, transfer.size).view(image.dtype)
+    device.schedule(__name__).multiply(parts, transfer.reshape(-1).view(image.dtype), is_complex)
     result = device.irfft2(spectrum, image.shape[-2:])
     if out is None:
         return result

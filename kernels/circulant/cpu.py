@@ -6,14 +6,15 @@ import numpy as np
 
 from .. import threads
 from ..jit import cpu_kernel
+from .product import multiply_frequency
 
 
-def multiply(spectra: np.ndarray, transfer: np.ndarray) -> None:
-    threads.run(_multiply_frequencies, len(transfer), 0.3 * spectra.size, spectra, transfer)
+def multiply(spectra: np.ndarray, transfer: np.ndarray, is_complex: bool) -> None:
+    threads.run(_multiply_frequencies, spectra.shape[1] // 2, 0.15 * spectra.size, spectra, transfer, is_complex)
 
 
 @cpu_kernel
-def _multiply_frequencies(start: int, stop: int, spectra: Any, transfer: Any) -> None:
+def _multiply_frequencies(start: int, stop: int, spectra: Any, transfer: Any, is_complex: bool) -> None:
     for plane in range(len(spectra)):
-        for frequency in range(np.uintp(start), np.uintp(stop)):
-            spectra[plane, frequency] *= transfer[frequency]
+        for frequency in range(np.uint64(start), np.uint64(stop)):
+            multiply_frequency(spectra[plane], transfer, is_complex, frequency)

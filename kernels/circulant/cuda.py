@@ -6,18 +6,27 @@ import numpy as np
 
 from ..device import Array
 from ..gpu import BLOCK_COLS, BLOCK_ROWS, block_position, cuda, cuda_kernel, launch
+from .product import multiply_frequency
 
 _THREADS = BLOCK_ROWS * BLOCK_COLS
 
 
-def multiply(spectra: Array, transfer: Array) -> None:
+def multiply(spectra: Array, transfer: Array, is_complex: bool) -> None:
     line = (1, _THREADS)
-    launch(_multiply_spectra, (len(spectra), 1, len(transfer)), spectra, transfer, tile=line, block=line)
+    launch(
+        _multiply_spectra,
+        (len(spectra), 1, spectra.shape[1] // 2),
+        spectra,
+        transfer,
+        is_complex,
+        tile=line,
+        block=line,
+    )
 
 
 @cuda_kernel
-def _multiply_spectra(tiles: Any, spectra: Any, transfer: Any) -> None:
+def _multiply_spectra(tiles: Any, spectra: Any, transfer: Any, is_complex: Any) -> None:
     plane, _, part = block_position(tiles)
-    frequency = np.uint64(part * _THREADS + cuda.threadIdx.x)
-    if frequency < len(transfer):
-        spectra[np.uint32(plane), frequency] *= transfer[frequency]
+    frequency = part * _THREADS + cuda.threadIdx.x
+    if frequency < spectra.shape[1] // 2:
+        multiply_frequency(spectra[np.uint32(plane)], transfer, is_complex, np.uint64(frequency))

@@ -14,8 +14,8 @@ from ..span import Span
 from .borders import Axes, Tiles, Tiling, sources
 from .cpu_tiles import (
     GROUP,
+    NANOSECONDS_PER_TAP,
     border_of,
-    clear_tail,
     copy_run,
     even_cut,
     fused_plan,
@@ -28,11 +28,11 @@ from .cpu_tiles import (
     round_up,
     spread,
     tile_at,
+    up_to,
 )
 
 _TILE_ROWS = 32
 _ROW_ELEMENTS = 6144  # in a row of all responses or all channels, which is to stay in the first-level cache
-_NANOSECONDS_PER_TAP = 0.2 / LANES
 
 
 def correlate(images: np.ndarray, bank: np.ndarray, axes: Axes, out: np.ndarray) -> None:
@@ -43,7 +43,7 @@ def correlate(images: np.ndarray, bank: np.ndarray, axes: Axes, out: np.ndarray)
         window, block = CPU.empty(window_shape, out.dtype), CPU.empty((GROUP, tile[1]), out.dtype)
         _correlate_tiles(start, stop, images, border, forward, places, stacked, tile, window, block, out)
 
-    threads.run(share, len(out) * tiles, out.size * (0.2 + len(places) * _NANOSECONDS_PER_TAP))
+    threads.run(share, len(out) * tiles, out.size * (0.2 + len(places) * NANOSECONDS_PER_TAP))
 
 
 @lru_cache(maxsize=64)
@@ -106,7 +106,7 @@ def fuse(images: np.ndarray, bank: np.ndarray, axes: Axes, recipe: Any, args: An
         responses = CPU.empty((round_up(len(bank), GROUP), plan.tile[1] + LANES), out.dtype)
         kernel(start, stop, images, plan.border, filters, args, plan.tile, window, responses, mosaic)
 
-    threads.run(share, len(images) * plan.tiles, 2 * images.size * bank[:, 0].size * _NANOSECONDS_PER_TAP)
+    threads.run(share, len(images) * plan.tiles, 2 * images.size * bank[:, 0].size * NANOSECONDS_PER_TAP)
     join(mosaic, plan.tiling, add, out)
 
 
@@ -138,9 +138,8 @@ def _fused(function: Callable[..., Any]) -> Callable[..., None]:
                         a, b = lanes.load(responses, at, LANES), lanes.load(responses, at + LANES, LANES)
                         a = function(a, plane, k, top + row, Span(left + col, rest), args)
                         b = function(b, plane, k, top + row, Span(left + col + LANES, rest - LANES), args)
-                        lanes.store(responses, at, LANES, a)
-                        lanes.store(responses, at + LANES, LANES, b)
-                    clear_tail(responses, k * responses.shape[1], width)
+                        lanes.store(responses, at, LANES, up_to(rest, a))
+                        lanes.store(responses, at + LANES, LANES, up_to(rest - LANES, b))
                 spread(responses, 0, width, filters, mosaic, origin + row * mosaic.shape[3])
 
     return fuse_tiles

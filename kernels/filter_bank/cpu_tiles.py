@@ -15,6 +15,9 @@ from .borders import Axes, Tiles, padding
 GROUP, SHORT, MEDIUM, LONG = (8, 3, 5, 7) if LANES == 16 else (4, 3, 4, 5)
 
 
+NANOSECONDS_PER_TAP = 0.2 / LANES
+
+
 def round_up(value: int, step: int) -> int:
     return -(-value // step) * step
 
@@ -170,8 +173,6 @@ def open_tile(mosaic: Any, plane: Any, i: Any, j: Any, window: Any) -> Any:
 
 
 @shared
-def clear_tail(responses: Any, at: Any, width: Any) -> None:
-    """Zero the responses between `width` and the next multiple of `PAIR`, which belong to no pixel."""
-    for j in range(width & -LANES, (width + PAIR - 1) & -PAIR, LANES):
-        kept = lanes.select(lanes.lane_numbers() < np.int32(width - j), lanes.load(responses, at + j, LANES), 0)
-        lanes.store(responses, at + j, LANES, kept)
+def up_to(count: Any, values: Any) -> Any:
+    """`values` with the lanes from `count` on, which belong to no pixel, set to zero."""
+    return lanes.select(lanes.lane_numbers() < np.int32(count), values, 0)

@@ -11,7 +11,7 @@ from ..device import Array
 from ..gpu import BLOCK_COLS, BLOCK_ROWS, CUDA, block_position, cuda, cuda_kernel, launch, thread_position
 from ..jit import shared
 from .borders import Axes, Tiling, padding, sources
-from .cuda_patches import fuse_in_registers, patch_for
+from .cuda_patches import mosaics, pixels_per_thread
 from .linear import transpose
 
 _ROWS_PER_THREAD = 4
@@ -24,8 +24,9 @@ def correlate(images: Array, bank: Array, axes: Axes, out: Array, recipe: Any = 
 
 
 def fuse(images: Array, bank: Array, axes: Axes, recipe: Any, args: Any, add: bool, out: Array) -> None:
-    if patch := patch_for(bank.shape[1:]):
-        join(*fuse_in_registers(images, bank, axes, recipe, args, patch), add, out)
+    if own := pixels_per_thread(bank.shape[1:], bank.itemsize):
+        for part, (mosaic, tiling) in enumerate(mosaics(images, bank, axes, recipe, args, own)):
+            join(mosaic, tiling, add or part > 0, out)
         return
     responses = CUDA.empty((len(images), len(bank), *images.shape[2:]), out.dtype)
     correlate(images, bank, axes, responses, recipe, args)

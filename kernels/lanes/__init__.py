@@ -4,9 +4,9 @@ Lanes take Python's arithmetic, comparisons, `abs`, `min`, `max` and `math.sqrt`
 written for one sample runs unchanged on `LANES` of them. A scalar operand is converted to the lanes' element type.
 """
 
-from .memory import load, look_up, offset, scratch, store
+from .memory import load, look_up, offset, prefetch, scratch, store
 from .products import PAIR, add_dots, add_spread, combine
-from .quads import gather_columns, scatter_columns
+from .quads import add_octets, gather_columns, scatter_columns
 from .vectors import (
     FEATURES,
     LANES,
@@ -38,6 +38,7 @@ __all__ = [
     "Mask",
     "add_dots",
     "add_each",
+    "add_octets",
     "add_spread",
     "bits",
     "combine",
@@ -52,6 +53,7 @@ __all__ = [
     "look_up",
     "lowest_bit",
     "offset",
+    "prefetch",
     "reinterpret",
     "repeat",
     "scatter_columns",

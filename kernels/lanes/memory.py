@@ -124,3 +124,14 @@ def look_up(_: Any, table: Any, offset: Any, size: Any, index: Any) -> Any:
         return builder.load(result)
 
     return Lanes(table.dtype)(table, types.intp, types.intp, index), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring the element at `offset` into the cache. The offset may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, args[0], args[1], 1), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
+
+    return types.void(array, types.intp), emit

@@ -82,3 +82,25 @@ def scatter_columns(_: Any, array: Any, origin: Any, stride: Any, offsets: Any, 
                     builder.store(builder.fadd(builder.load(address, align=4), term), address, align=4)
 
     return types.void(array, types.intp, types.intp, offsets, weights, columns), emit
+
+
+@intrinsic
+def add_octets(_: Any, array: Any, origin: Any, offsets: Any, columns: Any) -> Any:
+    """For c in 0..7, add each lane of columns[c] into array[origin + offsets + c]. Lanes may overlap.
+
+    `offsets` is an int32 array of `LANES` elements.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values = cgutils.unpack_tuple(builder, args[3])
+        listed = context.make_array(offsets)(context, builder, args[2]).data
+        for group, halves in enumerate(zip(*(_transposed(builder, values[i : i + 4]) for i in (0, 4)), strict=True)):
+            for q in range(QUADS):
+                # Atomic, or the compiler takes the offsets out of a register one by one, which is slower.
+                offset = builder.load_atomic(builder.gep(listed, [_I32(4 * q + group)]), "monotonic", 4)
+                start = builder.add(args[1], builder.sext(offset, args[1].type))
+                address = _address(context, builder, array, args[0], start, 8)
+                terms = builder.shuffle_vector(*halves, _indices([h + 4 * q + i for h in (0, LANES) for i in range(4)]))
+                builder.store(builder.fadd(builder.load(address, align=4), terms), address, align=4)
+
+    return types.void(array, types.intp, offsets, columns), emit

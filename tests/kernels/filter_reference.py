@@ -25,3 +25,22 @@ def bank_adjoint(responses, filters, boundary="reflect"):
     for tap, at in _taps(image.shape, filters, boundary):
         np.add.at(image, at, np.einsum("kc,...kyx->...cyx", tap, responses))
     return image if filters.ndim == 4 else image[..., 0, :, :]
+
+
+def gaussians(x, count, limits):
+    """Each RBF and its derivative at `x`, along a new last axis."""
+    centres, sigma = np.linspace(*limits, count, retstep=True)
+    distance = (np.asarray(x)[..., None] - centres) / sigma
+    values = np.exp(-0.5 * distance**2)
+    return values, -distance / sigma * values
+
+
+def rbf(x, weights, limits):
+    """Klatzer's eq. 6 and its derivative."""
+    weights = weights[:, None, None] if weights.ndim == 2 else weights
+    return [(basis * weights).sum(-1) for basis in gaussians(x, weights.shape[-1], limits)]
+
+
+def bank_rbf(image, filters, weights, linear, limits, boundary="reflect"):
+    responses = bank(image, filters, boundary)
+    return bank_adjoint(rbf(responses, weights, limits)[0] + linear[:, None, None] * responses, filters, boundary)

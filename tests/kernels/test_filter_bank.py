@@ -59,7 +59,7 @@ def test_convolve_matches_scipy_and_has_an_exact_adjoint(device, rng, shape, siz
 @pytest.mark.parametrize(
     ("shape", "bank"),
     [
-        ((2, 5, 9), (3, 3, 3)),
+        ((2, 5, 9), (5, 3, 3)),
         ((1, 2), (2, 3, 3)),
         ((3, 2), (2, 11, 11)),
         large((2, 150, 801), (8, 3, 3)),
