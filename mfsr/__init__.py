@@ -8,17 +8,32 @@ if TYPE_CHECKING:
     from .imaging.linescan import LineScanRig
     from .imaging.model import ImagingModel
     from .io import read_frames
+    from .methods.unrolled import UnrolledNetwork
     from .methods.vb import VBSolver
     from .reconstruction import reconstruct, register
     from .result import Result
+    from .training import Trainer
 
-__all__ = ["ImagingModel", "LineScanRig", "Result", "VBSolver", "kernels", "read_frames", "reconstruct", "register"]
+__all__ = [
+    "ImagingModel",
+    "LineScanRig",
+    "Result",
+    "Trainer",
+    "UnrolledNetwork",
+    "VBSolver",
+    "kernels",
+    "read_frames",
+    "reconstruct",
+    "register",
+]
 
 # Loaded on first use, so that `import mfsr` and `mfsr --help` do not wait for Numba.
 _HOMES = {
     "ImagingModel": "imaging.model",
     "LineScanRig": "imaging.linescan",
     "Result": "result",
+    "Trainer": "training",
+    "UnrolledNetwork": "methods.unrolled",
     "VBSolver": "methods.vb",
     "read_frames": "io",
     "reconstruct": "reconstruction",

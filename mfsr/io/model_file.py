@@ -1,0 +1,68 @@
+"""Trained models and training checkpoints, as HDF5: arrays, and a JSON attribute. See docs/files.md."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from .atomic import replacing
+from .errors import Unusable, reading
+
+Arrays = dict[str, np.ndarray]
+
+_VERSION = 1
+
+
+def write_model(path: Path, parameters: Arrays, facts: dict[str, Any]) -> None:
+    _write(path, "model", parameters, facts)
+
+
+def read_model(path: Path) -> tuple[Arrays, dict[str, Any]]:
+    """The parameters, and the facts: the RBFs' `limits`, the `domain` and the `history`."""
+    parameters, facts = _read(path, "model")
+    with reading(path):
+        if missing := {"limits", "domain", "history"} - set(facts):
+            raise Unusable(f"the model's facts lack {', '.join(sorted(missing))}")
+        steps = parameters["lambdas"].shape
+        for prefix in ("", "data_")[: 1 + ("data_filters" in parameters)]:
+            filters, weights, linear = (parameters[prefix + name] for name in ("filters", "weights", "linear"))
+            if filters.ndim != 5 or {filters.shape[:2], weights.shape[:-1], linear.shape} != {steps + linear.shape[1:]}:
+                raise Unusable(f"the shapes of its {prefix}filters, weights, linear terms and lambdas disagree")
+        if not all(np.isfinite(values).all() for values in parameters.values()):
+            raise Unusable("its parameters hold NaN or infinity")
+    return parameters, facts
+
+
+def write_checkpoint(path: Path, groups: dict[str, Arrays], facts: dict[str, Any]) -> None:
+    arrays = {f"{group}/{name}": values for group, members in groups.items() for name, values in members.items()}
+    _write(path, "checkpoint", arrays, facts)
+
+
+def read_checkpoint(path: Path) -> tuple[dict[str, Arrays], dict[str, Any]]:
+    arrays, facts = _read(path, "checkpoint")
+    groups: dict[str, Arrays] = {}
+    for key, values in arrays.items():
+        group, _, name = key.partition("/")
+        groups.setdefault(group, {})[name] = values
+    return groups, facts
+
+
+def _write(path: Path, kind: str, arrays: Arrays, facts: dict[str, Any]) -> None:
+    with replacing(path) as draft, h5py.File(draft, "w") as file:
+        file.attrs.update({"format": f"mfsr-{kind}", "version": _VERSION, "facts": json.dumps(facts)})
+        for name, values in arrays.items():
+            file.create_dataset(name, data=values, fletcher32=True)
+
+
+def _read(path: Path, kind: str) -> tuple[Arrays, dict[str, Any]]:
+    with reading(path), h5py.File(path, "r") as file:
+        if file.attrs.get("format") != f"mfsr-{kind}":
+            raise Unusable(f"not an mfsr {kind}; `python -m mfsr.train` makes one")
+        if (version := file.attrs.get("version")) != _VERSION:
+            raise Unusable(f"a {kind} of version {version}, but this version of mfsr reads only {_VERSION}")
+        names: list[str] = []
+        file.visit(names.append)
+        arrays = {name: file[name][()] for name in names if isinstance(file[name], h5py.Dataset)}
+        return arrays, json.loads(file.attrs["facts"])

@@ -1,0 +1,42 @@
+"""The parameters that training starts from."""
+
+import numpy as np
+from scipy import fft
+
+LIMITS, DATA_LIMITS = 0.4, 0.2  # the RBFs' centres span plus and minus this; white is 1
+_DATA_FILTERS, _DATA_SIZE = 8, 5
+_LAMBDAS = (1.5, 3.0)
+_SHRINK, _KNEE = 0.1, 0.02
+
+
+def regulariser(steps: int, count: int, shape: tuple[int, int, int], rbfs: int, seed: int) -> dict[str, np.ndarray]:
+    """Cosine filters of `shape`, (C, h, w), under an activation that shrinks small responses alone."""
+    filters = cosines(shape)[1 : count + 1]
+    extra = np.random.default_rng(seed).standard_normal((count - len(filters), *shape))
+    centres = np.linspace(-LIMITS, LIMITS, rbfs) / _KNEE
+    weights = _SHRINK * shape[0] / count * _KNEE * centres / (1 + centres**2)
+    return {
+        "filters": np.tile(np.concatenate([filters, extra]), (steps, 1, 1, 1, 1)),
+        "weights": np.tile(weights, (steps, count, 1)),
+        "linear": np.zeros((steps, count)),
+        "lambdas": np.resize(_LAMBDAS, steps),
+    }
+
+
+def data_term(steps: int, rbfs: int) -> dict[str, np.ndarray]:
+    """Type B's filters and activations, set so that they pass the residual unchanged, as type A does."""
+    filters = np.pad(cosines((3, 3))[:_DATA_FILTERS], [(0, 0), *2 * [((_DATA_SIZE - 3) // 2,) * 2]])
+    filters[0] = 0
+    filters[0, _DATA_SIZE // 2, _DATA_SIZE // 2] = 1
+    return {
+        "data_filters": np.tile(filters[:, None], (steps, 1, 1, 1, 1)),
+        "data_weights": np.zeros((steps, _DATA_FILTERS, rbfs)),
+        "data_linear": np.tile(np.eye(_DATA_FILTERS)[0], (steps, 1)),
+    }
+
+
+def cosines(shape: tuple[int, ...]) -> np.ndarray:
+    """The orthonormal DCT basis of blocks of `shape`, from the constant to the finest."""
+    size = int(np.prod(shape))
+    basis = fft.idctn(np.eye(size).reshape(size, *shape), axes=range(1, len(shape) + 1), norm="ortho")
+    return basis[np.argsort((np.indices(shape) ** 2).sum(axis=0), axis=None, kind="stable")]
