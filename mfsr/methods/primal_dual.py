@@ -1,0 +1,71 @@
+"""Chambolle and Pock's primal-dual algorithm, over-relaxed, for a data term plus TV or TGV."""
+
+import math
+from collections.abc import Iterator
+
+from ..imaging.model import ImagingModel
+from ..kernels import variation
+from ..kernels.device import Array, device_of
+
+_RELAXATION = 1.9
+_SLOPE_STEP = 0.15  # of the image's step: slopes are far smaller than intensities
+
+
+def primal_dual(
+    model: ImagingModel,
+    frames: Array,
+    weights: Array,
+    image: Array,
+    radii: tuple[float, ...],
+    robust: bool,
+    step: float,
+) -> Iterator[Array]:
+    """Move `image`, u, in place towards the minimiser, and yield the squares of each move, to be summed. It never ends.
+
+        sum w (B u - f)^2 / 2  +  radii[0] sum |grad u - v|  +  radii[1] sum |E v|
+
+    With one radius the slope v is 0, which is TV; with two this is TGV. If `robust` the data term is sum w |B u - f|.
+    `step`, the image's, sets the speed and not the answer: the other steps are the largest that it allows.
+    """
+    device, (channels, *shape), second_order = device_of(frames), image.shape, len(radii) - 1
+    slope, slope_ahead, edges, bends = (
+        device.full((components * channels, *shape), 0, image.dtype)
+        for components in (2 * second_order, 2 * second_order, 2, 3 * second_order)
+    )
+    ahead, pull = (device.full(image.shape, 0, image.dtype) for _ in range(2))
+    residual, predicted = (device.full(frames.shape, 0, image.dtype) for _ in range(2))
+    # The data and the prior each get half of the bound step * dual step * |operator|^2 <= 1. |grad|^2 and |E|^2 are 8.
+    slope_step = second_order * _SLOPE_STEP * step
+    data_step = 1 / (2 * step * _squared_norm(model, weights))
+    edge_step = 1 / (2 * (8 * step + slope_step))
+    bend_step = 1 / (2 * 8 * _SLOPE_STEP * step)
+
+    while True:
+        moves = variation.descend_image(image, ahead, pull, edges, step, _RELAXATION)
+        if second_order:
+            variation.descend_slope(slope, slope_ahead, edges, bends, slope_step, _RELAXATION)
+            variation.ascend_bends(bends, slope_ahead, bend_step, radii[1], _RELAXATION)
+        variation.ascend_edges(edges, ahead, slope_ahead, edge_step, radii[0], _RELAXATION)
+        model.forward(ahead, predicted)
+        variation.ascend_data(residual, predicted, frames, weights, data_step, _RELAXATION, robust)
+        model.adjoint(residual, pull)
+        yield moves
+
+
+def _squared_norm(model: ImagingModel, weights: Array) -> float:
+    """A little over |B|^2 on the samples in use.
+
+    The densest cover bounds it where B has no negative entries. Interpolation has some, which matter if there is little
+    blur, and power iteration finds that case.
+    """
+    device = device_of(weights)
+    used = device.asarray(weights > 0, weights.dtype)
+    vector = device.full((len(model.psf.kernels(model.scale)), *model.shape), 1, weights.dtype)
+    bound = 0.0
+    for _ in range(4):
+        product = model.normal(vector, used)
+        bound = max(bound, math.sqrt(float((product * product).sum() / (vector * vector).sum())))
+        if _ == 0:
+            bound = max(bound, float(product.max()))
+        vector = product / bound
+    return 1.1 * bound
