@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from ..imaging.aperture import APERTURE
 from .motion import random_motion, sample_positions, similarity_motion
 
 OVERSAMPLING = 2
 """Scene pixels per output pixel."""
-APERTURE = 0.3
-"""The Gaussian, in output pixels, under which the scene becomes the truth."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def simulate_burst(
 
 
 def observe(scene: np.ndarray, shape: tuple[int, int], positions: np.ndarray, blur: ArrayLike) -> np.ndarray:
-    """Sample a scene under the aperture and a further Gaussian ``blur``, a sigma or (row, col): float32, (P, h, w[, 3]).
+    """Sample a scene under the aperture and a Gaussian ``blur``, or (row, col) of it: float32, (P, h, w[, 3]).
 
     ``positions`` (P, 2, h, w) and ``blur`` are in pixels of an output grid of ``shape`` in the middle of the scene.
     """

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from ..imaging.aperture import APERTURE
 from ..imaging.linescan import LineScanRig, as_rig
 from ..imaging.motion import compose, invert, shift, zoom
-from .burst import APERTURE, OVERSAMPLING, observe
+from .burst import OVERSAMPLING, observe
 from .motion import sample_positions
 
 

@@ -65,7 +65,7 @@ def halftone(rng: Generator, size: int) -> np.ndarray:
 
 def calibration_sheet(rng: Generator, size: int) -> np.ndarray:
     """Slanted squares, Siemens stars, bar groups and rings, on a grid."""
-    page, cells = Page(size, size), max(1, size // rng.integers(90, 170))
+    page, cells = Page(size, size), max(1, size // int(rng.integers(90, 170)))
     pitch = size / cells
     for row, col in np.ndindex(cells, cells):
         centre, reach = pitch * complex(col + 0.5, row + 0.5), 0.45 * pitch
@@ -74,7 +74,7 @@ def calibration_sheet(rng: Generator, size: int) -> np.ndarray:
             case 0:
                 page.polygon(centre + reach * turn * circle(4) * np.exp(0.25j * np.pi))
             case 1:
-                rim = centre + reach * turn * circle(2 * rng.integers(8, 24))
+                rim = centre + reach * turn * circle(2 * int(rng.integers(8, 24)))
                 for start, end in zip(rim[:-1:2], rim[1::2], strict=True):
                     page.polygon([centre, start, end])
             case 2:

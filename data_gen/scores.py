@@ -36,3 +36,20 @@ def psnr(
         raise ValueError(f"image is {image.shape} but truth is {truth.shape}: they must have one shape")
     error = np.mean((image - truth)[scored_region(truth.shape, valid, border)] ** 2)
     return 10 * math.log10(data_range**2 / error) if error else math.inf
+
+
+def ssim(image: ArrayLike, truth: ArrayLike, valid: ArrayLike | None = None, border: int = 8) -> float:
+    """Wang et al.'s SSIM of images in 0..1, averaged over the pixels that `psnr` scores. It needs scikit-image."""
+    from skimage.metrics import structural_similarity
+
+    image, truth = np.asarray(image, dtype=np.float64), np.asarray(truth, dtype=np.float64)
+    _, local = structural_similarity(
+        image,
+        truth,
+        data_range=1.0,
+        channel_axis=-1 if truth.ndim == 3 else None,
+        gaussian_weights=True,
+        use_sample_covariance=False,
+        full=True,
+    )
+    return float(local[scored_region(truth.shape, valid, border)].mean())

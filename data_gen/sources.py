@@ -9,6 +9,7 @@ import numpy as np
 
 from ..io import open_frames
 from ..io.formats import FORMATS, suffix
+from ..io.levels import white_level
 from ..io.paths import natural_order
 
 _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
@@ -53,13 +54,8 @@ def read_scene(path: Path, size: int, channels: int, rng: np.random.Generator) -
     """A random part of an image, at most `size` a side: float32, (H, W, channels), with white at 1."""
     source = open_frames(path)
     top, left = (rng.integers(max(1, side - size + 1)) for side in source.shape[1:3])
-    pixels = source.read([rng.integers(len(source))], (slice(top, top + size), slice(left, left + size)))[0][0]
+    pixels = source.read([int(rng.integers(len(source)))], (slice(top, top + size), slice(left, left + size)))[0][0]
     if not np.isfinite(pixels).all():
         raise ValueError(f"{path}: holds NaN or infinity")
-    # Beyond 8 bits a type says little about white: 12-bit scans come in 16-bit files, and floats in any range.
-    brightest = max(float(pixels.max()), 1)
-    white = (
-        255 if pixels.dtype == np.uint8 else 2 ** np.ceil(np.log2(brightest + 1)) - 1 if brightest > 2 else brightest
-    )
-    scene = np.atleast_3d(pixels).astype(np.float32) / np.float32(white)
+    scene = np.atleast_3d(pixels).astype(np.float32) / np.float32(white_level(pixels))
     return scene @ _LUMA if scene.shape[2] > channels else np.broadcast_to(scene, (*scene.shape[:2], channels))

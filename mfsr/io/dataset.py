@@ -26,7 +26,7 @@ _FIELDS = {
     "source": (_TEXT, "(sample,): the original that it shows; none is in two splits"),
     "rig": (_TEXT, "(sample,): the camera's name; /rigs has its rig file, if there is one"),
 }
-_CHUNK_BYTES = 16384
+_CHUNK_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -189,7 +189,7 @@ class DatasetWriter:
                 f"the sample is far brighter than white, {self._data_range}: give write_dataset data_range"
             )
         scale = self._file.attrs["scale"]
-        if not 0.25 < np.abs(np.linalg.det(motion[:, :, :2])).mean() / scale**2 < 2:
+        if not 0.3 < np.abs(np.linalg.det(motion[:, :, :2])).mean() / scale**2 < 2:
             raise ValueError(f"motion must map frame pixels to a truth that is {scale} times as fine, as scale says")
         return values
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,8 @@ def parse_rig(text: str) -> dict[str, Any]:
     try:
         values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise Unusable(f"not a TOML rig file: {error}") from None
+        line = "".join(text.split("\n")[int(number) - 1].strip() for number in re.findall(r"at line (\d+)", str(error)))
+        raise Unusable(f"not a TOML rig file: {error}" + (f": {line:.80}" if line else "")) from None
     # First, so that a file from a later version is refused for that, and not for its new keys.
     for key, value in _FIXED.items():
         if (found := values.pop(key, value)) != value:
