@@ -7,7 +7,9 @@ from collections.abc import Sequence
 
 import typer
 
+from .calibrate import calibrate
 from .demo import demo
+from .design_rig import design_rig
 from .info import info
 from .options import ManyMasks
 from .reconstruct import reconstruct
@@ -28,6 +30,8 @@ def new_app(summary: str | None = None) -> typer.Typer:
 app = new_app("Multi-frame super-resolution: several frames of one scene in, one sharper image out.")
 app.command(cls=ManyMasks)(reconstruct)
 app.command(cls=ManyMasks)(register)
+app.command()(design_rig)
+app.command()(calibrate)
 app.command()(demo)
 app.command()(info)
 

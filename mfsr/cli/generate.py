@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from . import new_app, run
 from .console import progress_bar
-from .options import split_values
+from .options import existing_files, split_values
 
 
 def _parse_splits(text: str) -> list[float]:
@@ -48,7 +48,7 @@ def generate(
     if output.suffix.lower() not in (".h5", ".hdf5"):
         raise ValueError(f"{output}: a dataset is an HDF5 file; name it .h5 or .hdf5")
     rigs = [as_rig(name) for name in rig or PRESETS]
-    check_outputs([output], [Path(name) for name in rig or () if name not in PRESETS])
+    check_outputs([output], existing_files(*rig or ()))
     with progress_bar("reading") as progress:
         report = generate_dataset(
             output,

@@ -3,7 +3,7 @@
 import typer
 
 _PACKAGES = ("numpy", "scipy", "numba")
-_EXTRAS = {"cuda": ("numba-cuda", "cupy"), "fits": ("astropy",), "video": ("av",)}
+_EXTRAS = {"cuda": ("numba-cuda", "cupy"), "fits": ("astropy",), "plot": ("matplotlib",), "video": ("av",)}
 
 
 def info() -> None:

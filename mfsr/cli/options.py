@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -23,6 +24,9 @@ Layout = Annotated[
     str | None,
     typer.Option(metavar="AXES", help="The stored axes, if unclear: P frames, H rows, W columns, C colour, as in HWP."),
 ]
+DataRange = Annotated[
+    float | None, typer.Option(metavar="WHITE", help="The value of white, such as 4095. Else inferred from the frames.")
+]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")]
 
 
@@ -35,6 +39,11 @@ class ManyMasks(TyperCommand):
             in_masks = (in_masks or previous == "--mask") and not word.startswith("-")
             spelled += ["--mask", word] if in_masks and previous != "--mask" else [word]
         return super().parse_args(ctx, spelled)
+
+
+def existing_files(*names: str | Path | None) -> list[Path]:
+    """Those options' values that are files, and not absent or the name of a preset."""
+    return [Path(name) for name in names if name and Path(name).is_file()]
 
 
 def parse_psf(text: str) -> float | tuple[float, float]:

@@ -7,14 +7,34 @@ import typer
 from typer import Option
 
 from .console import describe_frames, progress_bar
-from .options import Device, Inputs, Layout, Masks, Reference, parse_frames, parse_psf, parse_region
+from .options import (
+    DataRange,
+    Device,
+    Inputs,
+    Layout,
+    Masks,
+    Reference,
+    existing_files,
+    parse_frames,
+    parse_psf,
+    parse_region,
+)
 
 
 def reconstruct(
     inputs: Inputs,
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A .png, .tif, .fits, .npy or .h5 file.")],
     scale: Annotated[int | None, Option(metavar="N", help="How many times finer the output is.  [default: 2]")] = None,
-    method: Annotated[str, Option(metavar="NAME", help="auto, vb, average, sar, alg1, alg2, mmtv or nsmap.")] = "auto",
+    method: Annotated[
+        str, Option(metavar="NAME", help="auto, vb, learned, tv, tgv, average, sar, alg1, alg2, mmtv or nsmap.")
+    ] = "auto",
+    rig: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="The line-scan camera: tilt-1.75, tilt-1.15 or a rig file.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="A trained model: linescan-a, -b, -c or a model file.")
+    ] = None,
+    data_range: DataRange = None,
     psf: Annotated[
         Any, Option(parser=parse_psf, metavar="S|ROW,COL", help="The blur's sigma in frame pixels. Else estimated.")
     ] = None,
@@ -50,13 +70,16 @@ def reconstruct(
     import mfsr
     from mfsr import io
 
+    from ..imaging.linescan import as_rig
+
     source = io.open_frames(inputs, layout)
     mask_source = io.open_frames(masks) if masks else None
-    matrices, scale = _motion_and_scale(motion, scale)
+    camera = None if rig is None else as_rig(rig)
+    matrices, scale = _motion_and_scale(motion, scale, camera.scale if camera else 2)
     stored = io.stored_dtype(output, dtype or source.dtype)
     if std:
         io.stored_dtype(std, "float32")
-    given = [*source.paths, *(mask_source.paths if mask_source else ()), *([motion] if motion else ())]
+    given = [*source.paths, *(mask_source.paths if mask_source else ()), *existing_files(motion, rig, model)]
     io.check_outputs(filter(None, [output, std, save_motion]), given)
 
     with progress_bar("reading") as progress:
@@ -66,6 +89,9 @@ def reconstruct(
             method=method,
             motion=matrices,
             psf=psf,
+            rig=camera,
+            model=model,
+            data_range=data_range,
             mask=io.read_mask(mask_source, source.shape) if mask_source else None,
             noise=noise,
             uncertainty=std is not None,
@@ -77,7 +103,7 @@ def reconstruct(
             progress=progress,
         )
 
-    metadata = io.output_metadata(source, scale, result.reference, region, matrices)
+    metadata = io.output_metadata(source, scale, result.reference, region, result.motion if camera else matrices)
     saturated = io.write_image(output, result.image, stored, metadata)
     rows, cols = result.image.shape[:2]
     lines = [describe_frames(source), result.summary(), f"Wrote {output}: {rows} rows x {cols} columns, {stored}"]
@@ -95,11 +121,11 @@ def reconstruct(
     typer.echo("\n".join(lines))
 
 
-def _motion_and_scale(path: Path | None, scale: int | None) -> tuple[Any, int]:
+def _motion_and_scale(path: Path | None, scale: int | None, default: int) -> tuple[Any, int]:
     from mfsr.io import load_motion
 
     if path is None:
-        return None, 2 if scale is None else scale
+        return None, default if scale is None else scale
     matrices, saved_scale = load_motion(path)
     if scale not in (None, saved_scale):
         raise ValueError(f"{path}: this motion is for scale {saved_scale}, not {scale}; leave out --scale")
