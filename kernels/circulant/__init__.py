@@ -1,16 +1,10 @@
 """Products with circulant matrices: periodic convolutions, directly or in the DFT domain."""
 
-import math
-
 import numpy as np
 
 from ..arguments import output, planes, real_arrays
 from ..device import Array, device_of
 from ..filter_bank import convolve, convolve_adjoint
-from ..lanes import LANES
-
-# The direct kernel is quicker than three FFTs up to about this many taps for each doubling of the image's pixels.
-_TAPS_PER_OCTAVE = 2 * LANES
 
 
 def circulant_product(image: Array, kernel: Array, *, out: Array | None = None) -> Array:
@@ -64,7 +58,7 @@ def _product(image: Array, kernel: Array, adjoint: bool, out: Array | None) -> A
     _, rows, cols = planes("image", image).shape
     if kernel.ndim != 2 or not kernel.size:
         raise ValueError(f"kernel must be a 2-D array with at least one element, not of shape {kernel.shape}")
-    if kernel.size <= _TAPS_PER_OCTAVE * math.log2(2 * rows * cols):
+    if kernel.size <= device.schedule(__name__).DIRECT_TAPS:
         return (convolve_adjoint if adjoint else convolve)(image, kernel, boundary="wrap", out=out)
     out = output(out, image.shape, image, image, kernel)
     height, width = kernel.shape

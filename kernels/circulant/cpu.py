@@ -6,7 +6,11 @@ import numpy as np
 
 from .. import threads
 from ..jit import cpu_kernel
+from ..lanes import LANES
 from .product import multiply_frequency
+
+# Up to this many taps the direct kernel beats three FFTs. Measured, the crossing moves little with the image's size.
+DIRECT_TAPS = 80 * LANES
 
 
 def multiply(spectra: np.ndarray, transfer: np.ndarray, is_complex: bool) -> None:

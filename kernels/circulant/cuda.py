@@ -8,6 +8,8 @@ from ..device import Array
 from ..gpu import BLOCK_COLS, BLOCK_ROWS, block_position, cuda, cuda_kernel, launch
 from .product import multiply_frequency
 
+DIRECT_TAPS = 121  # larger kernels go through the FFT; not yet measured on a GPU
+
 _THREADS = BLOCK_ROWS * BLOCK_COLS
 
 

@@ -68,8 +68,10 @@ class Spline(NamedTuple):
 
     def table(self, weights: Array) -> tuple[Any, ...]:
         """What `locate` and `evaluate` need: the coefficients, flat from (K, terms, pieces), and the pieces' ruler."""
+        device, rows = device_of(weights), weights.reshape(-1, 1, self.size)
+        coefficients = device.empty((len(rows), 1, self.terms * self.pieces), self.dtype)  # aligned, for the look-ups
         # A row at a time: one larger product would wake the BLAS's threads, which then spin on our cores.
-        coefficients = weights.reshape(-1, 1, self.size) @ _basis(device_of(weights), self)
+        coefficients[...] = rows @ _basis(device, self)
         return (coefficients.reshape(-1), *self.ruler(self.piece_width, self.margin))
 
     def weight_gradient(self, moments: Array) -> Array:

@@ -8,7 +8,7 @@ from .helpers import assert_adjoint, assert_matches, each_dtype, large
 
 @pytest.mark.parametrize(
     ("shape", "size"),
-    [((2, 5, 6), (3, 2)), ((2, 3), (4, 5)), ((2, 5, 7), (22, 31)), large((90, 61), (5, 5)), large((90, 61), (45, 40))],
+    [((2, 5, 6), (3, 2)), ((2, 3), (4, 5)), ((2, 5, 7), (42, 31)), large((90, 61), (5, 5)), large((90, 61), (45, 40))],
 )
 @each_dtype
 def test_circulant_product_is_periodic_convolution_for_small_and_large_kernels(device, rng, shape, size, dtype):
