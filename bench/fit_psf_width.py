@@ -1,4 +1,4 @@
-"""Fits the network of `mfsr.imaging.psf_width` on frames simulated from sharp images, and writes its weights.
+"""Fits the network of `mfsr.methods.psf_width` on bursts simulated from sharp images, and writes its weights.
 
 python -m bench.fit_psf_width FOLDER_OF_IMAGES
 """
@@ -14,13 +14,16 @@ from PIL import Image
 from scipy import ndimage
 
 from mfsr import kernels
+from mfsr.data_gen.motion import random_motion
 from mfsr.data_gen.scenes import demo_scene
-from mfsr.imaging import psf_width
+from mfsr.imaging.model import ImagingModel
+from mfsr.imaging.motion import compose, invert, shift, zoom
+from mfsr.methods import psf_width
 
 from .images import grey, load_scenes
 
-_SAMPLES, _PATCHES, _EPOCHS, _BATCH = 30_000, 96, 14, 32
-_LAYERS = {"first": (82, 96), "second": (96, 64), "votes": (64, 17), "pooled": (16, 32), "width": (32, 1)}
+_SAMPLES, _PATCHES, _EPOCHS, _BATCH = 20_000, 96, 14, 32
+_LAYERS = {"first": (psf_width.INPUTS, 96), "second": (96, 64), "votes": (64, 17), "pooled": (16, 32), "width": (32, 1)}
 _SCENE_BLUR = 0.55  # a sharp image's own, in its pixels
 _BAND = np.linspace(0.15, 0.45, 7)  # cycles per frame pixel
 
@@ -30,37 +33,39 @@ def stars(rng: np.random.Generator) -> np.ndarray:
     return ndimage.gaussian_filter(sky.astype(np.float32), _SCENE_BLUR)
 
 
-def photograph(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """Two frames of a part of `scene` through a random camera, and the widest Gaussian that its blur includes."""
-    step = rng.choice([3, 4, 4, 4, 6])
-    size = min(step * rng.integers(40, 110), *scene.shape)
+def photograph(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:
+    """Frames of a part of `scene` from a random camera, their motion, and the widest Gaussian that its blur includes."""
+    step = rng.uniform(3.5, 5.5)
+    size = min(int(step * rng.integers(40, 80)), *scene.shape)
     top, left = (rng.integers(length - size + 1) for length in scene.shape)
     part = np.rot90(scene[top : top + size, left : left + size], rng.integers(4))
     sigma = math.exp(rng.uniform(math.log(0.15), math.log(1.5)))
     blurred = kernels.gaussian_blur(part, sigma * step)
     transfer = np.exp(-2 * (np.pi * _BAND) ** 2 * (sigma**2 + (_SCENE_BLUR / step) ** 2))
-    if rng.random() < 0.35:  # a halo from the lens, or the camera's own sharpening
+    if rng.random() < 0.15:  # a halo from the lens, or the camera's own sharpening
         amount, radius = (
             rng.choice([rng.uniform(0, 0.4), -rng.uniform(0, 2.5) * min(1, 2 * sigma)]),
             rng.uniform(0.6, 1.5),
         )
         blurred += amount * (kernels.gaussian_blur(blurred, radius * step) - blurred)
         transfer *= 1 + amount * (np.exp(-2 * (np.pi * _BAND * radius) ** 2) - 1)
-    count = size // step - 1
-    frames = np.stack([blurred[r::step, c::step][:count, :count] for r, c in rng.integers(step, size=(2, 2))])
+    shape, travel = (int(size / step) - 4,) * 2, rng.choice([0.1, 1.5], p=[0.06, 0.94])
+    motion = random_motion(
+        rng, rng.choice([1, 2, 3, 4, 6, 8, 8, 8, 12, 12]), shape, 2, travel, rng.uniform(0, travel / 2)
+    )
+    onto_scene = compose(zoom(step), shift([2, 2]), invert(zoom(2)), motion)
+    frames = kernels.warp(blurred, onto_scene, shape, "lanczos3")
+    motion[1:, :, 2] += rng.normal(0, 10 ** rng.uniform(-2.5, -1), (len(motion) - 1, 2))
     frames = (frames - frames.min()) / (np.ptp(frames) + 1e-9)
     frames += 10 ** rng.uniform(-2.8, -1.2) * rng.standard_normal(frames.shape, np.float32)
     squared = max((-np.log(transfer) / (2 * (np.pi * _BAND) ** 2)).min(), 0.15**2)
-    return spoil(frames, rng), math.sqrt(squared)
+    return spoil(frames, rng), motion, math.sqrt(squared)
 
 
 def spoil(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Now and then: hot pixels, something sharp that is not in the scene, clipping, compression."""
-    if rng.random() < 0.12:
-        frames[rng.random(frames.shape) < rng.uniform(0, 0.008)] = rng.uniform(1, 2)
+    """Now and then: hot pixels, clipping, compression."""
     if rng.random() < 0.05:
-        row, col = rng.integers(frames.shape[1], size=2)
-        frames[:, row : row + 5, col : col + 5] = rng.uniform(-0.5, 1.5)
+        frames[rng.random(frames.shape) < rng.uniform(0, 0.008)] = rng.uniform(1, 2)
     if rng.random() < 0.1:
         frames = np.minimum(frames, rng.uniform(0.75, 1))
     if rng.random() < 0.15:
@@ -74,10 +79,14 @@ def spoil(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def simulate(scenes: list[np.ndarray], count: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
-    patches, widths = np.empty((count, _PATCHES, 82), np.float16), np.empty(count, np.float32)
+    patches, widths = np.empty((count, _PATCHES, psf_width.INPUTS), np.float16), np.empty(count, np.float32)
     for index in range(count):
-        frames, width = photograph(stars(rng) if rng.random() < 0.04 else scenes[rng.integers(len(scenes))], rng)
-        found = psf_width.edge_patches(frames, np.ones(frames.shape, bool), _PATCHES)
+        frames, motion, width = photograph(
+            stars(rng) if rng.random() < 0.04 else scenes[rng.integers(len(scenes))], rng
+        )
+        found = psf_width.fused_patches(
+            ImagingModel(motion, frames.shape[1:]), frames[None], np.ones_like(frames), 0, _PATCHES
+        )
         patches[index], widths[index] = np.resize(found, patches.shape[1:]), math.log(width)
     return torch.from_numpy(patches), torch.from_numpy(widths)
 
@@ -93,7 +102,7 @@ def fit(patches: torch.Tensor, widths: torch.Tensor) -> dict[str, torch.Tensor]:
             error = psf_width.log_width(weights, patches[batch].float(), torch) - widths[batch]
             optimiser.zero_grad()
             # Too wide a PSF rings, and costs more than too narrow a one.
-            (torch.sqrt(error**2 + 0.03**2) + 0.15 * error).mean().backward()
+            (torch.sqrt(error**2 + 0.03**2) + 0.1 * error).mean().backward()
             optimiser.step()
             schedule.step()
     return {name: value.detach() for name, value in weights.items()}

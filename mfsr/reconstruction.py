@@ -1,24 +1,23 @@
 """Frames in, image out: estimate what was not given, choose a method, and solve."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .imaging.alignment import FIXED, KINDS
 from .imaging.burst import Burst
 from .imaging.grid import coverage
-from .imaging.linescan import as_rig, prepare_scan
-from .imaging.model import ImagingModel
-from .imaging.motion import as_motion, compose, diversity, scale_of, zoom
+from .imaging.linescan import as_rig
+from .imaging.motion import compose, zoom
 from .imaging.psf import as_psf
 from .kernels.device import Array, select_device, to_host
-from .methods.problem import METHODS, Method, Problem
+from .methods.learned import choose_model, infer_data_range
+from .methods.problem import METHODS, Method
+from .methods.vb import WEIGHTINGS
+from .planning import plan_burst, plan_scan
 from .result import Result
-from .selection import Selection, checked_number, checked_scale, select
-
-_LEAST_DIVERSITY = 0.1
+from .selection import checked_number, checked_scale, select
 
 
 def reconstruct(
@@ -104,12 +103,27 @@ def reconstruct(
 
     chosen = select(frames, where, mask, layout, region, frame_range)
     report("aligning", 0)
-    plan = (
-        _plan_burst(chosen, scale, motion, psf, shape, noise, reference, sharpest)
-        if rig is None
-        else _plan_scan(chosen, rig, scale, psf, noise)
-    )
-    problem, solver = plan.problem, Method("vb" if method == "auto" else method, uncertainty)
+    if rig is None:
+        plan = plan_burst(chosen, scale, motion, psf, shape, noise, reference, sharpest)
+    else:
+        plan = plan_scan(chosen, rig, scale, psf, noise)
+    problem, notes = plan.problem, list(plan.notes)
+    wants_network = method == "learned" or model is not None or (method == "auto" and rig is not None)
+    solver = Method("vb" if method == "auto" else method, uncertainty)
+    if wants_network or solver.name not in WEIGHTINGS:
+        problem = replace(problem, noise=problem.sampled_noise())
+    if wants_network:
+        white = data_range or infer_data_range(problem.frames, chosen.dtype)
+        try:
+            network = choose_model(model, problem.model, len(problem.frames), problem.noise, white)
+        except ValueError as error:
+            if method == "learned" or model is not None:
+                raise
+            notes.append(f"No trained model was used: {error}")
+            problem = plan.problem
+        else:
+            solver = Method("learned", uncertainty, network, white)
+            notes.append(f"Model {network.name}, with white at {white:g}")
     estimate = solver.solve(problem, lambda fraction: report("solving", fraction))
 
     kept = np.array(plan.kept)
@@ -128,7 +142,7 @@ def reconstruct(
         reference=plan.kept[problem.reference],
         contributing=float(estimate.agreement.sum()),
         left_out=dict(sorted(left_out.items())),
-        notes=plan.notes,
+        notes=notes,
     )
 
 
@@ -149,83 +163,6 @@ def register(
     chosen = select(frames, select_device(device), mask, layout)
     return compose(
         zoom(scale), Burst(chosen.frames, chosen.good, chosen.place_of(reference)).registered().alignment.motion
-    )
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """A `problem` made of the input's frames `kept`, and the motion of all the input's frames."""
-
-    problem: Problem
-    kept: list[int]
-    motion: np.ndarray
-    left_out: dict[int, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-
-def _plan_burst(
-    chosen: Selection,
-    scale: int | None,
-    motion: Any,
-    psf: Any,
-    shape: tuple[int, int] | None,
-    noise: float | None,
-    reference: int | None,
-    sharpest: float | None,
-) -> _Plan:
-    frames, good, numbers = chosen.frames, chosen.good, chosen.numbers
-    if given := motion is not None:
-        motion = as_motion(motion, chosen.count)
-        if scale not in (None, implied := checked_scale(scale_of(motion))):
-            raise ValueError(f"motion is for scale {implied}, not {scale}")
-        scale = implied
-    scale = scale or 2
-    burst = Burst(frames, good, chosen.place_of(reference), sharpest)
-    if given:
-        first, left_out = burst.first, burst.left_out
-    else:
-        layout = burst.registered()
-        first, left_out, frames = layout.reference, layout.left_out, layout.alignment.levelled(frames)
-        motion = np.tile(zoom(scale), (chosen.count, 1, 1))
-        motion[numbers] = compose(zoom(scale), layout.alignment.motion)
-
-    places = [place for place in range(len(numbers)) if place not in left_out]
-    if left_out:
-        frames, good = frames[:, places], good[places]
-    kept = [numbers[place] for place in places]
-    model = ImagingModel(
-        motion[kept], good.shape[1:], burst.psf_width(scale) if psf is None else psf, shape, scale=scale
-    )
-    notes = []
-    if scale > 1 and diversity(model.motion, model.shape) < _LEAST_DIVERSITY:
-        why = "One frame has no" if len(kept) == 1 else "The frames show almost no"
-        notes.append(f"{why} sub-pixel motion, so the result is denoised and deblurred but has little new detail")
-    reasons = dict.fromkeys(set(range(chosen.count)) - set(numbers), "outside the range")
-    reasons |= {numbers[place]: reason for place, reason in left_out.items()}
-    problem = Problem(model, frames, good, places.index(first), FIXED if given or len(kept) == 1 else KINDS, noise)
-    return _Plan(problem, kept, motion, reasons, notes)
-
-
-def _plan_scan(chosen: Selection, rig: Any, scale: int | None, psf: Any, noise: float | None) -> _Plan:
-    scan = prepare_scan(rig, chosen.frames, scale)
-    good = (
-        chosen.good.reshape(-1, rig.lines, chosen.good.shape[-1]).swapaxes(0, 1).copy()
-        if chosen.count == 1
-        else chosen.good
-    )
-    model = ImagingModel(
-        scan.motion,
-        good.shape[1:],
-        psf or scan.psf,
-        scan.shape,
-        scale=scan.scale,
-        blur_after_sampling=scan.blur_after_sampling,
-    )
-    return _Plan(
-        Problem(model, scan.frames, good, 0, FIXED, noise, scan.drift),
-        list(range(rig.lines)),
-        scan.motion.copy(),
-        notes=scan.notes,
     )
 
 

@@ -11,6 +11,8 @@ from ..device import Array, Device, to_host
 
 LARGEST_RADIUS = 1024
 
+Halves = tuple[tuple[float, ...], ...]
+
 
 def gaussian_blur(
     image: Array, sigma: Any, *, radius: int | None = None, boundary: str = "reflect", out: Array | None = None
@@ -20,17 +22,12 @@ def gaussian_blur(
     `sigma`, in pixels, is a number, (row, col), or (C, 2) with a (row, col) for each channel of (..., C, H, W).
     The Gaussian is cut at 4 sigma, as in SciPy, unless `radius` says otherwise.
     """
-    device, (image,) = real_arrays(image=image)
-    images = planes("image", image)
-    sigmas = _sigmas(sigma)
-    if len(sigmas) > 1 and image.shape[-3:-2] != (len(sigmas),):
+    down, across = zip(*_sigmas(sigma), strict=True)
+    if len(down) > 1 and np.shape(image)[-3:-2] != (len(down),):
         raise ValueError(
-            f"sigma is for {len(sigmas)} channels, so image must be (..., {len(sigmas)}, H, W), not {image.shape}"
+            f"sigma is for {len(down)} channels, so image must be (..., {len(down)}, H, W), not {np.shape(image)}"
         )
-    down, across = (_taps(device, image.dtype, axis, radius) for axis in zip(*sigmas, strict=True))
-    out = output(out, image.shape, image, image)
-    device.schedule(__name__).blur(images, down, across, wraps(boundary), out.reshape(images.shape))
-    return out
+    return even_filter(image, _gaussian_halves(down, radius), _gaussian_halves(across, radius), boundary, out)
 
 
 def gaussian_blur_adjoint(
@@ -38,6 +35,16 @@ def gaussian_blur_adjoint(
 ) -> Array:
     """The exact adjoint of `gaussian_blur`. An even kernel is its own adjoint at mirrored and periodic borders."""
     return gaussian_blur(image, sigma, radius=radius, boundary=boundary, out=out)
+
+
+def even_filter(image: Array, down: Halves, across: Halves, boundary: str, out: Array | None = None) -> Array:
+    """Convolve with any separable, even kernel: for all channels or for each, its taps from the centre outwards."""
+    device, (image,) = real_arrays(image=image)
+    images = planes("image", image)
+    out = output(out, image.shape, image, image)
+    taps = (_on_device(device, image.dtype, halves) for halves in (down, across))
+    device.schedule(__name__).blur(images, *taps, wraps(boundary), out.reshape(images.shape))
+    return out
 
 
 def gaussian_taps(sigma: float, radius: int | None = None) -> np.ndarray:
@@ -60,9 +67,14 @@ def _sigmas(sigma: Any) -> list[list[float]]:
     return (values * np.ones((1, 2))).tolist()
 
 
+@lru_cache(maxsize=64, typed=True)
+def _gaussian_halves(sigmas: tuple[float, ...], radius: int | None) -> Halves:
+    return tuple(tuple(taps[len(taps) // 2 :].tolist()) for taps in (gaussian_taps(sigma, radius) for sigma in sigmas))
+
+
 @lru_cache(maxsize=64)
-def _taps(device: Device, dtype: np.dtype, sigmas: tuple[float, ...], radius: int | None) -> Array:
-    """Each channel's taps from the centre outwards, (C, radius + 1), padded with zeros."""
-    halves = [taps[len(taps) // 2 :] for taps in (gaussian_taps(sigma, radius) for sigma in sigmas)]
+def _on_device(device: Device, dtype: np.dtype, halves: Halves) -> Array:
     longest = max(map(len, halves))
+    if longest > LARGEST_RADIUS + 1:
+        raise ValueError(f"a separable kernel's radius may be at most {LARGEST_RADIUS}, not {longest - 1}")
     return device.asarray([np.pad(half, (0, longest - len(half))) for half in halves], dtype)

@@ -71,6 +71,25 @@ def precisions(plane: Any, row: Any, col: Any, out: Any, predicted: Any, noise: 
     return (weight,)
 
 
+@pointwise(sums=2, nanoseconds=2)
+def shared_residuals(
+    channel: Any, row: Any, col: Any, pattern: Any, frames: Any, levels: Any, predicted: Any, weights: Any, out: Any
+) -> Any:
+    """The evidence for a `pattern`, (C, h, w), that stays on the sensor, and which has been taken from `frames`.
+
+    out[0] is the frames' precision on it, and out[1] is that times their estimate. Sums out[0], and out[1]^2 / out[0].
+    """
+    count = np.uint32(len(frames)) // np.uint32(len(pattern))
+    precision = pull = pattern[channel, row, col] * ZERO
+    for plane in range(channel * count, (channel + np.uint32(1)) * count):
+        weight = weights[plane, row, col] * levels[plane, 0]
+        pull += weight * (levelled(plane, row, col, frames, levels) - predicted[0, plane, row, col])
+        precision += weight * levels[plane, 0]
+    pull += precision * pattern[channel, row, col]
+    out[0, channel, row, col], out[1, channel, row, col] = precision, pull
+    return precision, pull * pull / max(precision, real(pattern, 1e-20))
+
+
 @pointwise()
 def weighted_residuals(plane: Any, row: Any, col: Any, prediction: Any, frames: Any, levels: Any, weights: Any) -> Any:
     """In place, prediction = weights (frames - prediction)."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arithmetic import ONE, ZERO, exp, log, real
+from ..arithmetic import ONE, ZERO, exp, log, real, where
 from ..jit import shared
 from ..pointwise import pointwise
 
@@ -52,13 +52,15 @@ def amplitudes(
     return ()
 
 
-@pointwise(sums=1, nanoseconds=0.8)
-def determined_share(
-    channel: Any, row: Any, col: Any, image: Any, covered: Any, weights: Any, shape: Any, table: Any
-) -> Any:
-    """Sums the share of each `covered` pixel that the data determine: the table's last row but one."""
-    share = _look_up(table, channel, table.shape[1] - 2, _position(_level(channel, row, col, weights, shape)))
-    return (covered[0, row, col] * share,)
+@pointwise(sums=2, nanoseconds=1)
+def traces(channel: Any, row: Any, col: Any, image: Any, covered: Any, weights: Any, shape: Any, table: Any) -> Any:
+    """Sums the table's last two rows over `covered` pixels: the share that the data determine, and the variance."""
+    position, inside, last = (
+        _position(_level(channel, row, col, weights, shape)),
+        covered[0, row, col],
+        len(table[0]) - 1,
+    )
+    return inside * _look_up(table, channel, last - 1, position), inside * _look_up(table, channel, last, position)
 
 
 @pointwise(nanoseconds=0.8)
@@ -74,12 +76,33 @@ def pixel_variances(channel: Any, row: Any, col: Any, density: Any, weights: Any
 def student_weights(
     plane: Any, row: Any, col: Any, amplitude: Any, covered: Any, scale: Any, floor: Any, out: Any
 ) -> Any:
-    """out = scale / (floor + u) on C * K planes, for u = amplitude^2. Sums `covered` times 1 / (floor + u) and its -1/2 power."""
+    """out = scale / (floor + u) on C * K planes, for u = amplitude^2.
+
+    Sums 1 / (floor + u) and sqrt(floor + u) over `covered` pixels.
+    """
     size = amplitude[plane, row, col]
     energy = floor[plane] + size * size
     inverse = ONE / energy
     out[plane, row, col] = scale[plane] * inverse
     return covered[0, row, col] * inverse, covered[0, row, col] * math.sqrt(energy)
+
+
+@pointwise(nanoseconds=0.3)
+def pull_within(
+    channel: Any, row: Any, col: Any, image: Any, bounds: Any, weight: Any, pulls: Any, residual: Any
+) -> Any:
+    """`pulls` is `weight` where `image` is beyond its `bounds`, else 0. Adds their pull to `residual`."""
+    value = image[channel, row, col]
+    way_back = min(max(value, bounds[0, channel, row, col]), bounds[1, channel, row, col]) - value
+    pulls[channel, row, col] = where(way_back != ZERO, weight[channel], ZERO)
+    residual[channel, row, col] += weight[channel] * way_back
+    return ()
+
+
+@pointwise()
+def add_product(channel: Any, row: Any, col: Any, total: Any, a: Any, b: Any) -> Any:
+    total[channel, row, col] += a[channel, row, col] * b[channel, row, col]
+    return ()
 
 
 @pointwise(nanoseconds=0.4)

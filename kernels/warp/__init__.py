@@ -21,8 +21,9 @@ def warp(
     """Sample `image`, (..., H, W), once for each matrix: frames[..., k, i, j] = image(motion[k] @ (i, j, 1)).
 
     `motion` is (P, 2, 3) and the result (..., P, h, w). A single (2, 3) matrix gives (..., h, w), and (..., P, 2, 3)
-    gives each image of the batch its own motion. `interpolation` is "linear", "cubic" (Keys, a = -1/2) or
-    "lanczos3". The warp samples: it does not anti-alias.
+    gives each image of the batch its own motion. `interpolation` is "linear", "cubic" (Keys, a = -1/2),
+    "lanczos3", or "bspline", which takes `image` as the coefficients of a cubic spline. The warp samples: it does not
+    anti-alias.
     """
     device, (image,) = real_arrays(image=image)
     images = planes("image", image)
@@ -59,7 +60,7 @@ def warp_adjoint(
 
 
 def warp_with_gradient(image: Array, motion: Any, frame_shape: tuple[int, int], *, out: Array | None = None) -> Array:
-    """The cubic `warp`, and its derivatives along the image's rows and columns, stacked on a new first axis."""
+    """The "bspline" `warp`, and its derivatives along the image's rows and columns, stacked on a new first axis."""
     device, (image,) = real_arrays(image=image)
     images = planes("image", image)
     sampling = _sampling(motion, frame_shape, image.shape[:-2])

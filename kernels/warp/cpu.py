@@ -16,7 +16,7 @@ from ..boundary import fold
 from ..jit import cpu_kernel, shared
 from ..lanes import LANES
 from .geometry import Sampling
-from .interpolation import Interpolation, cubic, cubic_slopes, locate, sample, sample_with_gradient, to_real
+from .interpolation import Interpolation, bspline, bspline_slopes, locate, sample, sample_with_gradient, to_real
 
 
 def warp(images: np.ndarray, sampling: Sampling, method: Interpolation, wrap: bool, frames: np.ndarray) -> None:
@@ -139,10 +139,10 @@ def _with_gradient(start: int, stop: int, images: Any, motion: Any, bits: Any, f
                 fits = _fits(top, left, 0, rows, cols, 4)
                 if lanes.bits(fits):
                     lanes.store(offsets, 0, LANES, where(fits, top * cols + left, 0))
-                    columns, across = lanes.gather_columns(image, 0, cols, offsets, cubic(ty)), cubic(tx)
+                    columns, across = lanes.gather_columns(image, 0, cols, offsets, bspline(ty)), bspline(tx)
                     lanes.store(value, j, width - j, _weighed(columns, across, 0))
-                    lanes.store(by_col, j, width - j, _weighed(columns, cubic_slopes(tx), 0))
-                    columns = lanes.gather_columns(image, 0, cols, offsets, cubic_slopes(ty))
+                    lanes.store(by_col, j, width - j, _weighed(columns, bspline_slopes(tx), 0))
+                    columns = lanes.gather_columns(image, 0, cols, offsets, bspline_slopes(ty))
                     lanes.store(by_row, j, width - j, _weighed(columns, across, 0))
                 rest = lanes.bits(~fits & (lanes.lane_numbers() < width - j))
                 while rest:

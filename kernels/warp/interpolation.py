@@ -10,7 +10,7 @@ from ..arithmetic import HALF, ONE, TWO, real
 from ..boundary import fold
 from ..jit import shared
 
-_THREE_HALVES, _FIVE_HALVES, _NINE_HALVES, _FIVE = (np.float32(value) for value in (1.5, 2.5, 4.5, 5))
+_THREE_HALVES, _FIVE_HALVES = np.float32(1.5), np.float32(2.5)
 
 
 @shared
@@ -49,15 +49,17 @@ def cubic(t: Any) -> Any:
 
 
 @shared
-def cubic_slopes(t: Any) -> Any:
-    """The derivatives of `cubic` by t."""
+def bspline(t: Any) -> Any:
+    """The cubic B-spline. It smooths: it interpolates only an image that has been turned into its coefficients."""
+    u, sixth, middle = ONE - t, real(t, 1 / 6), real(t, 2 / 3)
+    return u * u * u * sixth, middle + t * t * (HALF * t - ONE), middle + u * u * (HALF * u - ONE), t * t * t * sixth
+
+
+@shared
+def bspline_slopes(t: Any) -> Any:
+    """The derivatives of `bspline` by t."""
     u = ONE - t
-    return (
-        u * (_THREE_HALVES * t - HALF),
-        t * (_NINE_HALVES * t - _FIVE),
-        u * (_FIVE - _NINE_HALVES * u),
-        t * (HALF - _THREE_HALVES * u),
-    )
+    return -HALF * u * u, t * (_THREE_HALVES * t - TWO), u * (TWO - _THREE_HALVES * u), HALF * t * t
 
 
 @shared
@@ -96,6 +98,7 @@ class Interpolation(NamedTuple):
 INTERPOLATIONS = {
     "linear": Interpolation(linear, 2),
     "cubic": Interpolation(cubic, 4),
+    "bspline": Interpolation(bspline, 4),
     "lanczos3": Interpolation(lanczos3, 6),
 }
 
@@ -116,9 +119,9 @@ def sample(image: Any, top: Any, left: Any, down: Any, across: Any, wrap: Any) -
 
 @shared
 def sample_with_gradient(image: Any, top: Any, left: Any, ty: Any, tx: Any) -> Any:
-    """The cubic `sample` at mirrored borders, and its derivatives down and across."""
+    """The B-spline `sample` at mirrored borders, and its derivatives down and across."""
     return (
-        sample(image, top, left, cubic(ty), cubic(tx), False),
-        sample(image, top, left, cubic_slopes(ty), cubic(tx), False),
-        sample(image, top, left, cubic(ty), cubic_slopes(tx), False),
+        sample(image, top, left, bspline(ty), bspline(tx), False),
+        sample(image, top, left, bspline_slopes(ty), bspline(tx), False),
+        sample(image, top, left, bspline(ty), bspline_slopes(tx), False),
     )

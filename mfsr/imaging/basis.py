@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..kernels.arguments import output
 from ..kernels.device import Array, device_of, to_host
 from ..kernels.estimation.colour import mix_channels
+from .blur import Blur
 from .psf import PSF
 
 _SAMPLES = 20_000
@@ -14,7 +16,7 @@ _FURTHEST = 1e6  # units of contrast; anything beyond is an outlier already, and
 
 
 class Basis:
-    """Maps frames, (C, P, h, w), to about zero mean and unit contrast, on the colour axes that decorrelate their detail.
+    """Maps frames, (C, P, h, w), to about zero mean and unit contrast, on colour axes that decorrelate their detail.
 
     The first axis carries most of the detail. The axes are orthonormal, so white noise stays white.
     `roughness` is a robust estimate of the noise on each axis, in the new units; fine detail makes it too high.
@@ -68,17 +70,22 @@ class _MixedPSF(PSF):
     own: PSF
     axes: np.ndarray
 
-    def apply(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
-        blurred = self.own.apply(_mixed(image.swapaxes(0, -3), self.axes.T).swapaxes(0, -3), scale, boundary)
-        mixed = _mixed(blurred.swapaxes(0, -3), self.axes).swapaxes(0, -3)
-        if out is not None:
-            out[...] = mixed
-        return mixed if out is None else out
-
-    adjoint = apply  # Gaussians are their own adjoints
-
     def kernels(self, scale: float) -> list[np.ndarray]:
         return self.own.kernels(scale)
+
+    def on_grid(self, scale: float, spline: bool = False) -> Blur:
+        return _MixedBlur(None, self.own.on_grid(scale, spline).even, self.axes)
+
+
+@dataclass(frozen=True, eq=False)
+class _MixedBlur(Blur):
+    axes: np.ndarray
+
+    def _filtered(self, image: Array, boundary: str, out: Array | None = None) -> Array:
+        own = super()._filtered(_mixed(image.swapaxes(0, -3), self.axes.T).swapaxes(0, -3), boundary)
+        out = output(out, image.shape, image)
+        out[...] = _mixed(own.swapaxes(0, -3), self.axes).swapaxes(0, -3)
+        return out
 
 
 def _mixed(array: Array, matrix: np.ndarray, before: object = 0, after: object = 0, limit: float = math.inf) -> Array:

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.device import Array, to_host
+from ..kernels.device import Array
 from .alignment import Alignment
 from .basis import Basis
 from .motion import shift
-from .psf_width import estimate_psf_width
 from .registration import Pyramid, Registration
-from .screening import central, screen
+from .screening import screen
 
 _REFERENCES_TRIED = 3
-_PSF_FRAMES, _PSF_SIDE = 8, 768
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,6 @@ class Burst:
     @property
     def kept(self) -> list[int]:
         return [frame for frame in range(len(self._good)) if frame not in self.left_out]
-
-    def psf_width(self, scale: int) -> float:
-        frames, centre = self.kept[:_PSF_FRAMES], central(_PSF_SIDE, self._good.shape[1:])
-        return estimate_psf_width(to_host(self._grey[frames, *centre]), to_host(self._good[frames, *centre]), scale)
 
     def registered(self) -> Layout:
         """Align the frames to the first of them that most others match."""

@@ -7,6 +7,7 @@ from ..kernels.arguments import output, plane_shape
 from ..kernels.device import Array
 from .motion import scale_of
 from .psf import as_psf
+from .sinc import SincWarp
 
 
 class ImagingModel:
@@ -25,7 +26,8 @@ class ImagingModel:
     scale
         Image pixels to a frame pixel, by default read from the motion.
     interpolation, boundary
-        As for `kernels.warp`.
+        "spline", the cubic spline, is as exact as "lanczos3" and as quick as "cubic". The others are as for
+        `kernels.warp`; or "sinc" with "wrap", Chantas's periodic warp, for rigid motion.
     blur_after_sampling
         Blur each frame on its own coarse grid, as Klatzer's eq. 1 does, and not the image as a camera does.
     """
@@ -38,7 +40,7 @@ class ImagingModel:
         shape: tuple[int, int] | None = None,
         *,
         scale: int | None = None,
-        interpolation: str = "cubic",
+        interpolation: str = "spline",
         boundary: str = "reflect",
         blur_after_sampling: bool = False,
     ) -> None:
@@ -51,6 +53,11 @@ class ImagingModel:
         rows, cols = self.frame_shape
         self.shape = (self.scale * rows, self.scale * cols) if shape is None else plane_shape("shape", shape)
         self.interpolation, self.boundary, self.blur_after_sampling = interpolation, boundary, blur_after_sampling
+        if interpolation == "sinc" and boundary != "wrap":
+            raise ValueError(f"interpolation 'sinc' is periodic, so boundary must be 'wrap', not {boundary!r}")
+        self._warp = "bspline" if interpolation == "spline" else interpolation
+        self._blur = (as_psf(0) if blur_after_sampling else self.psf).on_grid(self.scale, interpolation == "spline")
+        self._sinc = SincWarp(self.motion, (rows, cols), self.shape, self.scale) if interpolation == "sinc" else None
 
     def replace(self, **changes: Any) -> "ImagingModel":
         """This model with some of its parameters changed."""
@@ -61,15 +68,15 @@ class ImagingModel:
         """B x: the frames that `image` would give, without noise."""
         _check("image", image, self.shape)
         if self.blur_after_sampling:
-            return self._blur_frames(self.psf.apply, self.sample(image), out)
-        return self.sample(self.psf.apply(image, self.scale, self.boundary), out)
+            return self._blur_frames(self.psf.on_grid(1).apply, self.sample(self.blur(image)), out)
+        return self.sample(self.blur(image), out)
 
     def adjoint(self, frames: Array, out: Array | None = None) -> Array:
         """B' y."""
         _check("frames", frames, (self.motion.shape[-3], *self.frame_shape))
         if self.blur_after_sampling:
-            return self.spread(self._blur_frames(self.psf.adjoint, frames), out)
-        return self.psf.adjoint(self.spread(frames), self.scale, self.boundary, out)
+            frames = self._blur_frames(self.psf.on_grid(1).adjoint, frames)
+        return self._blur.adjoint(self.spread(frames), self.boundary, out)
 
     def normal(self, image: Array, weights: Array | None = None, out: Array | None = None) -> Array:
         """B' diag(weights) B x. `weights` has the shape of the frames, or of their last axes."""
@@ -78,21 +85,27 @@ class ImagingModel:
             kernels.diagonal_product(frames, weights, out=frames)
         return self.adjoint(frames, out)
 
+    def blur(self, image: Array) -> Array:
+        """The first half of `forward`. For the spline it gives the blurred image's coefficients."""
+        return self._blur.apply(image, self.boundary)
+
     def sample(self, image: Array, out: Array | None = None) -> Array:
-        """`forward` without the blur."""
-        return kernels.warp(image, self.sampling, self.frame_shape, self.interpolation, boundary=self.boundary, out=out)
+        """The second half of `forward`."""
+        if self._sinc:
+            return self._sinc.sample(image, out)
+        return kernels.warp(image, self.sampling, self.frame_shape, self._warp, boundary=self.boundary, out=out)
 
     def spread(self, frames: Array, out: Array | None = None) -> Array:
         """The adjoint of `sample`."""
-        return kernels.warp_adjoint(
-            frames, self.sampling, self.shape, self.interpolation, boundary=self.boundary, out=out
-        )
+        if self._sinc:
+            return self._sinc.spread(frames, out)
+        return kernels.warp_adjoint(frames, self.sampling, self.shape, self._warp, boundary=self.boundary, out=out)
 
     def _blur_frames(self, blur: Any, frames: Array, out: Array | None = None) -> Array:
         if frames.ndim == 3:
-            return blur(frames, 1, self.boundary, out)
+            return blur(frames, self.boundary, out)
         # A PSF for each channel needs the channels next to the rows.
-        blurred = blur(frames.swapaxes(-3, -4), 1, self.boundary).swapaxes(-3, -4)
+        blurred = blur(frames.swapaxes(-3, -4), self.boundary).swapaxes(-3, -4)
         out = output(out, frames.shape, blurred)
         out[...] = blurred
         return out

@@ -2,29 +2,26 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from .. import kernels
 from ..kernels.blur import gaussian_taps
-from ..kernels.device import Array, device_of, to_host
+from ..kernels.device import to_host
+from .blur import Blur
 
 _WIDEST_SIGMA = 16  # frame pixels
 
 
 class PSF(ABC):
     @abstractmethod
-    def apply(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
-        """Blur an image, (..., H, W), that has `scale` pixels to a frame pixel."""
-
-    @abstractmethod
-    def adjoint(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
-        """The adjoint of `apply`."""
-
-    @abstractmethod
     def kernels(self, scale: float) -> list[np.ndarray]:
-        """The 2-D kernel that `apply` convolves with, or each channel's."""
+        """The 2-D kernel on a grid with `scale` pixels to a frame pixel, or each channel's."""
+
+    def on_grid(self, scale: float, spline: bool = False) -> Blur:
+        """This PSF as an operator on such a grid."""
+        return _blur(self, scale, spline)
 
     @property
     def value(self) -> Any:
@@ -45,12 +42,6 @@ class GaussianPSF(PSF):
         rows, cols = self.sigma[0]
         return rows if rows == cols else (rows, cols)
 
-    def apply(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
-        return kernels.gaussian_blur(image, np.multiply(self.sigma, scale), boundary=boundary, out=out)
-
-    def adjoint(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
-        return kernels.gaussian_blur_adjoint(image, np.multiply(self.sigma, scale), boundary=boundary, out=out)
-
     def kernels(self, scale: float) -> list[np.ndarray]:
         return [np.outer(*(gaussian_taps(scale * sigma) for sigma in pair)) for pair in self.sigma]
 
@@ -65,16 +56,13 @@ class KernelPSF(PSF):
     def value(self) -> np.ndarray:
         return self.kernel
 
-    def apply(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
-        return kernels.convolve(image, device_of(image).asarray(self.kernel, np.float64), boundary=boundary, out=out)
-
-    def adjoint(self, image: Array, scale: float, boundary: str = "reflect", out: Array | None = None) -> Array:
-        return kernels.convolve_adjoint(
-            image, device_of(image).asarray(self.kernel, np.float64), boundary=boundary, out=out
-        )
-
     def kernels(self, scale: float) -> list[np.ndarray]:
         return [self.kernel]
+
+
+@lru_cache(maxsize=16)
+def _blur(psf: PSF, scale: float, spline: bool) -> Blur:
+    return Blur.of(psf.kernels(scale), spline)
 
 
 def gaussian_psf(sigma: Any) -> GaussianPSF:

@@ -10,6 +10,7 @@ from ..kernels.device import Array, device_of, to_host
 from ..kernels.estimation.alignment import cauchy_weights
 from .alignment import Alignment, correlations, gram_matrices, stepped, within
 from .motion import compose, corners, invert, shift, zoom
+from .psf import gaussian_psf
 from .search import search
 from .smoothing import smooth
 
@@ -43,9 +44,11 @@ class Pyramid:
     def __init__(self, frames: Array, good: Array) -> None:
         self.levels = [smooth(frames, good, _SMOOTHING)]
         while math.prod(shape := self.levels[-1][0].shape[1:]) > _THUMBNAIL_PIXELS and min(shape) >= 2 * _SHORTEST_SIDE:
-            halved = (kernels.warp(array, zoom(2), (shape[0] // 2, shape[1] // 2)) for array in self.levels[-1])
+            halved = (
+                kernels.warp(array, zoom(2), (shape[0] // 2, shape[1] // 2), "linear") for array in self.levels[-1]
+            )
             frames, good = halved
-            self.levels.append(smooth(frames, np.clip(good + 1e-3, 0, 1), _SMOOTHING))
+            self.levels.append(smooth(frames, good, _SMOOTHING))
 
     def register(self, reference: int) -> Registration:
         """Align all frames to frame `reference`."""
@@ -96,17 +99,18 @@ class Pyramid:
         device, target, holes = device_of(images), images[reference], good[reference].min() < 1
         stride = math.ceil(math.sqrt(target.size / _MOST_SAMPLES))
         frames, present = (device.asarray(array[chosen.tolist(), ::stride, ::stride]) for array in (images, good))
+        spline = gaussian_psf(0).on_grid(1, spline=True).apply(target, "reflect")
         shape, thinning = frames.shape[1:], np.eye(2, 3) * stride
         alignment = replace(alignment, motion=compose(invert(thinning), alignment.motion, thinning))
         variance = np.full(len(chosen), float(target.var()) + 1e-12)
         for step in range(_STEPS):
             sampling = kernels.Sampling(compose(thinning, alignment.motion), shape)
-            predicted = kernels.warp_with_gradient(target, sampling, shape)
+            predicted = kernels.warp_with_gradient(spline, sampling, shape)
             # Smoothing mirrors at the borders, so the outermost pixels of two frames differ even when aligned.
             weights = within(present, sampling.motion, target.shape, 2)
             weights = within(weights, np.tile(thinning, (len(chosen), 1, 1)), target.shape, 2)
             if holes:
-                weights *= np.maximum(kernels.warp(good[reference], sampling, shape), 0)
+                weights *= kernels.warp(good[reference], sampling, shape, "linear")
             levels = alignment.levels(frames)
             for _ in range(1 if step else 3):
                 robust = weights.copy()

@@ -24,7 +24,7 @@ class Screening:
 def screen(frames: Array, good: Array) -> Screening:
     """Compare grey frames, (P, h, w), with the usual one among them."""
     coverage = to_host(good.mean(axis=(1, 2)))
-    centre = central(_SIDE, frames.shape[1:])
+    centre = _central(_SIDE, frames.shape[1:])
     smoothed, weights = smooth(*(device_of(frames).asarray(array[:, *centre]) for array in (frames, good)), 0.8)
     softer, softest = kernels.gaussian_blur(smoothed, 1.0), kernels.gaussian_blur(smoothed, 2.5)
     area = to_host(weights.sum(axis=(1, 2))) + 1e-9
@@ -45,7 +45,7 @@ def screen(frames: Array, good: Array) -> Screening:
     return Screening(left_out, sharpness, coverage, twins)
 
 
-def central(side: int, shape: tuple[int, ...]) -> tuple[slice, ...]:
+def _central(side: int, shape: tuple[int, ...]) -> tuple[slice, ...]:
     """The middle `side` pixels of each axis."""
     return tuple(slice(max(size - side, 0) // 2, (size + side) // 2) for size in shape)
 

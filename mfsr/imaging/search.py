@@ -20,7 +20,7 @@ def search(thumbnails: np.ndarray, good: np.ndarray, reference: int) -> np.ndarr
 
     centre = shift((np.array(shape) - 1) / 2)
     turns = compose(centre, rotation(_ANGLES), invert(centre))
-    turned = kernels.warp(detail[reference], turns, shape)
+    turned = kernels.warp(detail[reference], turns, shape, "linear")
     positions = turns @ np.concatenate([np.indices(shape), np.ones((1, *shape))]).reshape(3, -1)
     turned *= ((positions > -1) & (positions < np.array(shape)[:, None])).all(axis=1).reshape(turned.shape)
 

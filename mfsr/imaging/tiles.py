@@ -1,8 +1,9 @@
 """Cutting a large reconstruction into overlapping tiles, each with the part of the frames that sees it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import count, pairwise, product
 
 import numpy as np
 
@@ -24,13 +25,10 @@ class Tile:
     model: ImagingModel
     starts: np.ndarray
 
-    def cut(self, frames: Array) -> Array:
-        """This tile's part of each of `frames`, (..., P, h, w)."""
-        rows, cols = self.model.frame_shape
-        parts = [
-            frames[..., k, top : top + rows, left : left + cols] for k, (top, left) in enumerate(self.starts.tolist())
-        ]
-        return np.stack(parts, axis=-3)
+    def cut(self, frames: Array, chosen: Sequence[int] | None = None) -> Array:
+        """This tile's part of each of `frames`, (..., P, h, w), or of those `chosen`, if its model has only these."""
+        (rows, cols), numbered = self.model.frame_shape, zip(chosen or count(), self.starts.tolist(), strict=False)
+        return np.stack([frames[..., k, top : top + rows, left : left + cols] for k, (top, left) in numbered], axis=-3)
 
     def blend(self, part: Array, whole: Array) -> None:
         """Add this tile's result into the `whole`, (..., H, W)."""
@@ -52,6 +50,12 @@ def tiles(model: ImagingModel, side: int, halo: int = 0, drift: np.ndarray | Non
         sides = [min(side, round(model.scale * length)) for length in (height, width)]
     cuts = (_cuts(size, length, _BLEND * model.scale, halo) for size, length in zip(model.shape, sides, strict=True))
     return [_tile(model, (rows, cols), (down, across), drift) for (rows, down), (cols, across) in product(*cuts)]
+
+
+def part_of(model: ImagingModel, window: tuple[slice, slice]) -> Tile:
+    """One `window` of the output, as a tile."""
+    down, across = (np.ones(part.stop - part.start) for part in window)
+    return _tile(model, window, (down, across), None)
 
 
 def _cuts(size: int, side: int, blend: int, halo: int) -> list[tuple[slice, np.ndarray]]:

@@ -7,13 +7,14 @@ from ..imaging.alignment import FIXED, Alignment, gram_matrices, stepped
 from ..imaging.grid import Grid
 from ..imaging.motion import compose, invert, shift, zoom
 from ..kernels.device import Array, device_of, to_host
-from ..kernels.estimation.noise import judge, noise_moments, precisions, surprise, weighted_residuals
+from ..kernels.estimation.noise import judge, noise_moments, precisions, shared_residuals, surprise, weighted_residuals
 from .average import average
 
 NOISE_FLOOR = 1e-3  # of the frames' contrast: the model itself is no more exact
 _MOST_SLACK = 0.15  # frame pixels; a worse misfit is another motion, not a flaw of the camera
 _NEIGHBOURHOOD = 1.2  # frame pixels
 _LEAST_AGREEMENT = 0.3  # of the usual frame's
+_PATTERN = 1.5  # times the variance that chance gives the frames' mean residual
 _LEVERAGE = 2.0  # the image has fitted itself to each frame, so residuals make the alignment look surer than it is
 
 
@@ -34,6 +35,10 @@ class Likelihood:
         self.weights = self.device.empty(frames.shape)
         self._planes, self._good = frames.reshape(-1, *frames.shape[2:]), good.copy()
         self._weights = self.weights.reshape(self._planes.shape)
+        self._pattern, self._pattern_values = (
+            self.device.full((self.channels, *good.shape[1:]), 0),
+            np.zeros(self.channels),
+        )
 
     def frames(self) -> Array:
         """The frames at the reference's brightness."""
@@ -45,9 +50,8 @@ class Likelihood:
     def compare(self, image: Array) -> None:
         """Predict the frames from `image`, for the updates that follow."""
         model = self.model
-        blurred = model.psf.apply(image, model.scale, model.boundary)
-        predicted = kernels.warp_with_gradient(blurred, model.sampling, model.frame_shape)
-        if (model.interpolation, model.boundary, model.blur_after_sampling) != ("cubic", "reflect", False):
+        predicted = kernels.warp_with_gradient(model.blur(image), model.sampling, model.frame_shape)
+        if (model.interpolation, model.boundary, model.blur_after_sampling) != ("spline", "reflect", False):
             model.forward(image, out=predicted[0])
         self._predicted = predicted.reshape(3, *self._planes.shape)
         self._compared = self._planes, self.alignment.levels(image), self._predicted
@@ -56,7 +60,7 @@ class Likelihood:
         """Fit the residuals' `variance` and `slack`, allowing for the `determined` values that the image took up."""
         sums = to_host(noise_moments(*self._compared, self._noise(), self.trust))
         count, n, x, xx, y, xy = sums.reshape(self.channels, -1, 6).sum(axis=1, dtype=np.float64).T + 1e-30
-        free = np.maximum(1 - determined / count, 0.05)
+        free = np.maximum(1 - (determined + self._pattern_values) / count, 0.05)
         if slack:
             slope = (n[0] * xy[0] - x[0] * y[0]) / max(n[0] * xx[0] - x[0] ** 2, 1e-30) / free[0]
             self.slack = min(max(slope, 0) ** 0.5, _MOST_SLACK * self.model.scale)
@@ -105,6 +109,19 @@ class Likelihood:
             motion = compose(shift(self.grid.corner), zoom(self.model.scale), self.alignment.motion)
             self.model = self.model.replace(motion=motion)
             self.present = self.grid.keep(self._good, motion)
+
+    def update_pattern(self) -> None:
+        """Take out of the frames what stays on the sensor while the scene moves, such as dust, if there is any."""
+        evidence = self.device.empty((2, *self._pattern.shape))
+        sums = to_host(shared_residuals(self._pattern, *self._compared, self._weights, evidence))
+        precision, excess = sums.sum(axis=1, dtype=np.float64).T / self._pattern[0].size
+        if excess.max() > _PATTERN:
+            # By its moments, the pattern's variance is (excess - 1) / precision.
+            inverse_variance = (precision + 1e-20) / np.maximum(excess - 1, 1e-3)
+            pattern = evidence[1] / (evidence[0] + self.device.asarray(inverse_variance[:, None, None]))
+            self._planes.reshape(self.weights.shape)[...] -= (pattern - self._pattern)[:, None]
+            self._pattern = pattern
+            self._pattern_values = pattern[0].size * (1 - 1 / np.maximum(excess, 1))
 
     def gradient(self, image: Array) -> Array:
         """B' W (y - B x)."""

@@ -4,23 +4,26 @@ import numpy as np
 
 from .. import kernels
 from ..kernels.device import Array, to_host
-from ..kernels.estimation.prior import amplitudes, determined_share, pixel_variances
+from ..kernels.estimation.prior import add_product, amplitudes, pixel_variances, pull_within, traces
 from .cg import conjugate_gradients
 from .likelihood import Likelihood
 from .spectrum import Circulant, Modes, Prior
+
+_PULL = 0.06  # of the data's precision: the weight that pulls a pixel back within its bounds
 
 
 class Posterior:
     """N(m, R), with R^-1 = B' W B + sum_l Q_l' diag(w_l) Q_l and R^-1 m = B' W y: Chantas's eq. 12.
 
     `mean` is m, (C, H, W). `covered`, (1, H, W), is 1 where frames look, and `area` is its sum. `determined` is
-    g = tr(W B R B') for each channel: how many of the image's values the data have settled.
+    g = tr(W B R B') for each channel: how many of the image's values the data have settled. `spread` is tr(R).
     """
 
     prior: Prior
 
     def __init__(self, data: Likelihood) -> None:
         self.data, self.device, self.mean = data, data.device, data.average()
+        self.average = self.mean.copy()
         self._modes, self._circulant = Modes(data.model), Circulant(data.device, data.model, data.channels)
         density = self._density(data.present)
         self.covered = self.device.asarray(np.clip(density * (1.4 * data.model.scale**2), 0, 1))[None]
@@ -42,9 +45,12 @@ class Posterior:
         )
         residual = self.data.gradient(self.mean)
         residual -= kernels.filter_bank_normal(self.mean, self._filters, prior.weights)
+        if prior.bounds is not None:
+            self._pulls = self.device.empty(self.mean.shape)
+            pull_within(self.mean, prior.bounds, self.device.asarray(_PULL * self._precision), self._pulls, residual)
         self.solve(self.mean, residual, steps)
-        shares = to_host(determined_share(self.mean, self.covered, *self._tables))
-        self.determined = shares.sum(axis=(1, 2), dtype=np.float64) + 1e-9
+        sums = to_host(traces(self.mean, self.covered, *self._tables)).sum(axis=1, dtype=np.float64)
+        self.determined, self.spread = sums[:, 0] + 1e-9, sums[:, 1].sum() + 1e-20
 
     def solve(self, x: Array, residual: Array, steps: int) -> None:
         """In place, x += R residual, as far as `steps` of CG get."""
@@ -72,6 +78,8 @@ class Posterior:
 
     def _inverse_covariance(self, x: Array) -> Array:
         product = self.data.model.normal(x, self.data.weights)
+        if self.prior.bounds is not None:
+            add_product(product, self._pulls, x)
         return kernels.filter_bank_normal(x, self._filters, self.prior.weights, out=product, add=True)
 
     def _density(self, weights: Array) -> Array:

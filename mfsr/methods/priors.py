@@ -8,6 +8,7 @@ from scipy import fft
 from .. import kernels
 from ..kernels.device import to_host
 from ..kernels.estimation.prior import student_weights
+from .backgrounds import background_bounds
 from .posterior import Posterior
 from .spectrum import Prior
 
@@ -16,8 +17,7 @@ DCT = np.array([np.outer(down, across) for down in _COSINES for across in _COSIN
 LAPLACIAN = np.array([[[0, 1, 0], [1, -4, 1], [0, 1, 0]]], np.float64)
 
 _NU = 0.02
-_POOLING = 1.0  # output pixels
-_STRENGTH = 1.05
+_POOLING = 0.7  # output pixels
 
 
 def stationary(posterior: Posterior) -> Iterator[Prior]:
@@ -37,14 +37,15 @@ def pooled_student(posterior: Posterior) -> Iterator[Prior]:
     Edges run on for several pixels, so the neighbours tell a weak edge from noise better than the pixel alone.
     """
     device, floor = posterior.device, None  # floor is nu / lambda
+    bounds = background_bounds(posterior.average, posterior.data.model.scale)
     while True:
         weights = posterior.amplitudes(DCT)
         planes = weights.reshape(-1, *weights.shape[2:])
         amplitude = kernels.gaussian_blur(planes, _POOLING)
         if floor is None:
             floor = _NU * to_host(amplitude.mean(axis=(1, 2))).astype(np.float64) ** 2
-        scale = np.full(len(planes), _STRENGTH * (_NU + 1) / len(DCT))
+        scale = np.full(len(planes), (_NU + 1) / len(DCT))
         sums = student_weights(amplitude, posterior.covered, device.asarray(scale), device.asarray(floor), planes)
         inverse, root = to_host(sums).sum(axis=1, dtype=np.float64).T / posterior.area + 1e-12
         floor = floor * (_NU + 1) * (1 - floor * inverse)  # eq. 14
-        yield Prior(DCT, weights, (scale / root**2).reshape(weights.shape[:2]))
+        yield Prior(DCT, weights, (scale / root**2).reshape(weights.shape[:2]), bounds)

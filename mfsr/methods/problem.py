@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from .vb import WEIGHTINGS, Estimate, VBSolver
 
 METHODS = ("learned", "tv", "tgv", "average", *WEIGHTINGS)
 
+_SAMPLE_SIDE = 192
+
 Callback = Callable[[float], None]
 
 
@@ -31,6 +34,27 @@ class Problem:
     refine: tuple[str, ...]
     noise: float | None
     drift: np.ndarray | None = None
+
+    def part(self, tile: Tile) -> "Problem | None":
+        """The problem of one tile, or None if no frame sees it."""
+        good, refine = Grid(tile.model).keep(tile.cut(self.good)), FIXED if self.refine == FIXED else LOCAL
+        return (
+            Problem(tile.model, tile.cut(self.frames), good, self.reference, refine, self.noise) if good.any() else None
+        )
+
+    def sampled_noise(self) -> float:
+        """The noise as given, or else as a short solve finds it in a few places."""
+        if self.noise is not None:
+            return self.noise
+        places = tiles(self.model, _SAMPLE_SIDE, drift=self.drift)
+        scattered = (places[index] for index in np.argsort((np.arange(len(places)) * 0.618 + 0.5) % 1).tolist())
+        parts = islice(filter(None, map(self.part, scattered)), 3 if len(places) > 20 else 1)
+        return float(np.median([part.solve("vb", rounds=2).noise for part in parts]))
+
+    def solve(self, name: str, rounds: int | None = None, **options: Any) -> Estimate:
+        """Solve with one of the Bayesian methods, in one piece."""
+        solver = VBSolver(self.model, name, refine=self.refine, rounds=rounds)
+        return solver.solve(self.frames, self.good, noise=self.noise, reference=self.reference, **options)
 
 
 @dataclass(frozen=True)
@@ -51,12 +75,8 @@ class Method:
             return self._solve_whole(problem, callback)
 
         def solve_tile(tile: Tile) -> Estimate | None:
-            good = Grid(tile.model).keep(tile.cut(problem.good))
-            if not good.any():
-                return None
-            refine = FIXED if problem.refine == FIXED else LOCAL
-            part = replace(problem, model=tile.model, frames=tile.cut(problem.frames), good=good, refine=refine)
-            return self._solve_whole(part, lambda fraction: None)
+            part = problem.part(tile)
+            return part and self._solve_whole(part, lambda fraction: None)
 
         shape = (len(problem.frames), *problem.model.shape)
         image, std = device.full(shape, 0), device.full(shape, 0) if self.uncertainty else None
@@ -79,17 +99,12 @@ class Method:
 
     def _solve_whole(self, problem: Problem, callback: Callback) -> Estimate:
         model, frames, good = problem.model, problem.frames, problem.good
-
-        def bayesian(name: str, rounds: int | None = None) -> Estimate:
-            solver = VBSolver(model, name, refine=problem.refine, rounds=rounds)
-            options = {"noise": problem.noise, "uncertainty": self.uncertainty, "reference": problem.reference}
-            return solver.solve(frames, good, callback=callback, **options)
-
+        options: dict[str, Any] = {"uncertainty": self.uncertainty, "callback": callback}
         if self.name in WEIGHTINGS:
-            return bayesian(self.name)
+            return problem.solve(self.name, **options)
         # The other methods need the noise and an exact motion, and have no posterior of their own.
         if self.uncertainty or problem.noise is None or problem.refine != FIXED:
-            estimate = bayesian("vb", None if self.uncertainty else 2)
+            estimate = problem.solve("vb", None if self.uncertainty else 2, **options)
         else:
             estimate = Estimate(None, None, model.motion, problem.noise, np.ones(len(good), bool), np.ones(len(good)))
         model = model.replace(motion=estimate.motion)

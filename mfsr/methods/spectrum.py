@@ -20,6 +20,7 @@ class Prior(NamedTuple):
     filters: np.ndarray  # (K, h, w)
     weights: Array  # (C, K, H, W)
     typical: np.ndarray  # (C, K): each filter's usual weight
+    bounds: Array | None = None  # (2, C, H, W): a pixel that strays beyond these is pulled back
 
 
 _MODES = 1024

@@ -16,7 +16,7 @@ from ..imaging.model import ImagingModel
 from ..imaging.motion import compose, invert, zoom
 from ..imaging.observations import observed
 from ..kernels.device import Array
-from . import priors
+from . import chantas, priors
 from .likelihood import NOISE_FLOOR, Likelihood
 from .posterior import Posterior
 from .spectrum import Prior
@@ -26,17 +26,26 @@ _SETTLING_ROUNDS = 3
 
 
 class Weighting(NamedTuple):
-    """A method: its priors, the CG steps in a round, and when to stop: a round moves the image by `settled` noises."""
+    """A method: its priors, the CG steps in a round, and when to stop: at `rounds`, or once `settled`.
+
+    That is when a round moves the image by less than so many of its own standard deviations.
+    """
 
     priors: Callable[[Posterior], Iterator[Prior]]
     steps: int
     settled: float
     rounds: int
+    start: int = _START_ROUNDS  # rounds of the stationary prior that come first
 
 
 WEIGHTINGS = {
-    "vb": Weighting(priors.pooled_student, 3, 0.3, 15),
+    "vb": Weighting(priors.pooled_student, 4, 0.05, 15),
     "sar": Weighting(priors.stationary, 5, 0.05, 15),
+    "mmtv": Weighting(chantas.mmtv, 5, 0.05, 15, start=6),
+    # These three get worse as they converge, so they stop early: see docs/chantas.md.
+    "alg1": Weighting(chantas.alg1, 8, 0, 2, start=6),
+    "alg2": Weighting(chantas.alg2, 8, 0, 2, start=6),
+    "nsmap": Weighting(chantas.nsmap, 8, 0, 2, start=6),
 }
 
 
@@ -122,7 +131,7 @@ class VBSolver:
     def _iterate(self, posterior: Posterior, estimate_noise: bool, callback: Callable[[float], None] | None) -> None:
         data, method = posterior.data, self.weighting
         schedule = chain(
-            islice(priors.stationary(posterior), _START_ROUNDS), islice(method.priors(posterior), self.rounds)
+            islice(priors.stationary(posterior), method.start), islice(method.priors(posterior), self.rounds)
         )
         for number, prior in enumerate(schedule):
             data.compare(posterior.mean)
@@ -132,12 +141,14 @@ class VBSolver:
                 data.update_trust(settled=number >= _SETTLING_ROUNDS)
             total_weight = data.update_weights()
             data.update_alignment(self.refine if number else FIXED)
+            if self.robust and number >= _START_ROUNDS:
+                data.update_pattern()
 
             change = posterior.mean.copy()
             posterior.improve(prior, total_weight, method.steps)
             change = (change - posterior.mean) * posterior.covered
-            moved = math.sqrt(float(kernels.dot(change, change)) / (posterior.area * data.variance.sum()))
+            moved = math.sqrt(float(kernels.dot(change, change)) / posterior.spread)
             if callback:
                 callback(1 - 0.75 ** (number + 1))
-            if number > _SETTLING_ROUNDS and moved < method.settled:
+            if number > max(_SETTLING_ROUNDS, method.start) and moved < method.settled:
                 break

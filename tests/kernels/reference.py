@@ -11,6 +11,7 @@ def keys(x):
 KERNELS = {
     "linear": lambda x: np.maximum(1 - np.abs(x), 0),
     "cubic": keys,
+    "bspline": lambda x: (np.maximum(2 - np.abs(x), 0) ** 3 - 4 * np.maximum(1 - np.abs(x), 0) ** 3) / 6,
     "lanczos3": lambda x: np.sinc(x) * np.sinc(x / 3) * (np.abs(x) < 3),
 }
 

@@ -6,7 +6,7 @@ from mfsr import kernels
 from . import reference
 from .helpers import assert_adjoint, assert_matches, each_boundary, each_dtype, large
 
-each_interpolation = pytest.mark.parametrize("interpolation", ["linear", "cubic", "lanczos3"])
+each_interpolation = pytest.mark.parametrize("interpolation", ["linear", "cubic", "bspline", "lanczos3"])
 each_size = pytest.mark.parametrize(
     ("shape", "frame_shape"),
     [((9, 11), (3, 5)), ((1, 2), (2, 1)), large((2, 67, 45), (23, 37)), large((301, 283), (150, 131))],
@@ -53,12 +53,12 @@ def test_gradient_matches_finite_differences(device, rng, shape, frame_shape, dt
     image, motion = rng.standard_normal(shape), random_motion(rng)
     steps = np.zeros((2, 2, 3))
     steps[[0, 1], [0, 1], 2] = 1e-7
-    slopes = [
-        (reference.warp(image, motion + s, frame_shape) - reference.warp(image, motion - s, frame_shape)) / 2e-7
-        for s in steps
-    ]
+
+    def warped(motion):
+        return reference.warp(image, motion, frame_shape, "bspline")
+
     result = kernels.warp_with_gradient(device.asarray(image, dtype), motion, frame_shape)
-    expected = np.stack([reference.warp(image, motion, frame_shape), *slopes])
+    expected = np.stack([warped(motion), *((warped(motion + s) - warped(motion - s)) / 2e-7 for s in steps)])
     assert_matches(result, expected, device, dtype, slack=3 if dtype == np.float32 else 1e5)
 
 
@@ -89,7 +89,7 @@ def test_a_nan_spoils_only_the_samples_that_touch_it(interpolation):
     image = np.ones((40, 40), np.float32)
     image[0, 0] = image[20, 20] = np.nan
     motion = np.array([[1, 0, 0.5], [0, 1, 0.5]])
-    taps = {"linear": 2, "cubic": 4, "lanczos3": 6}[interpolation]
+    taps = {"linear": 2, "cubic": 4, "bspline": 4, "lanczos3": 6}[interpolation]
     assert np.isnan(kernels.warp(image, motion, (40, 40), interpolation)).sum() == taps**2 + (taps // 2) ** 2
     assert (
         np.isnan(kernels.warp_adjoint(image, motion, (40, 40), interpolation)).sum() == taps**2 + (taps // 2 + 1) ** 2
