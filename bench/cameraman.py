@@ -1,14 +1,17 @@
 """Chantas's Table 1, with our rows beside it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 import mfsr
 from mfsr.data_gen.motion import random_motion
+from mfsr.imaging.pairwise import register_pairwise
 
 from .peers.alg1 import PeriodicModel, alg1
 from .report import Figure, Rows, Section, require
@@ -42,39 +45,52 @@ def mse(image: np.ndarray, truth: np.ndarray) -> float:
     return float(np.mean((image - truth) ** 2))
 
 
+def _by_default(method: str, frames: np.ndarray, motion: np.ndarray | None) -> np.ndarray:
+    return mfsr.reconstruct(frames, 2, method=method, psf=BOX, motion=motion).image
+
+
+def _as_published(method: str, frames: np.ndarray, motion: np.ndarray) -> np.ndarray:
+    model = mfsr.ImagingModel(motion, frames.shape[1:], BOX, interpolation="sinc", boundary="wrap")
+    return mfsr.VBSolver(model, method, robust=False).solve(frames).image
+
+
 def run(settings: Settings) -> Iterator[Section]:
     methods = settings.chosen((*_METHODS, "plain"))
     truth = read_cameraman(settings.data)
     cases = {f"{snr} {name}": simulate(truth, snr, factor) for name, factor in _READINGS.items() for snr in _SNRS}
     rows: Rows = {f"paper: {name}": dict(zip(cases, row, strict=False)) for name, row in _PUBLISHED.items()}
+    known = {case: motion for case, (_, motion) in cases.items()}
+    unknown = dict.fromkeys(cases)
 
-    def solve(method: str, frames: np.ndarray, motion: np.ndarray | None) -> np.ndarray:
-        if method == "plain" and motion is not None:
-            return alg1(frames, PeriodicModel(motion, BOX, truth.shape))
-        return mfsr.reconstruct(frames, 2, method=method, psf=BOX, motion=motion).image
-
-    def measure(method: str, motion_given: bool) -> dict[str, float]:
+    def measure(solve: Callable[..., np.ndarray], motions: dict[str, Any]) -> dict[str, float]:
         row, seconds = {}, []
-        for case, (frames, motion) in cases.items():
+        for case, (frames, _) in cases.items():
             start = time.perf_counter()
-            row[case] = mse(solve(method, frames, motion if motion_given else None), truth)
+            row[case] = mse(solve(frames, motions[case]), truth)
             seconds.append(time.perf_counter() - start)
         return row | {"median s": float(np.median(seconds))}
 
-    rows |= {method: measure(method, False) for method in methods if method != "plain"}
+    ours = [method for method in methods if method != "plain"]
+    rows |= {method: measure(partial(_by_default, method), unknown) for method in ours}
+    if ours:
+        registered = {case: register_pairwise(frames) for case, (frames, _) in cases.items()}
+        rows |= {f"{method}, paper's set-up": measure(partial(_as_published, method), registered) for method in ours}
     figures = []
     if "vb" in methods:
-        rows["vb, motion given"] = measure("vb", True)
+        rows["vb, motion given"] = measure(partial(_by_default, "vb"), known)
         for case, most in zip(cases, _VB_TARGETS, strict=False):
             figures.append(Figure(f"Cameraman, vb, motion unknown, MSE at {case}", rows["vb"][case], at_most=most))
     if "plain" in methods:
-        rows["plain NumPy ALG1, motion given"] = measure("plain", True)
+        rows["plain NumPy ALG1, motion given"] = measure(
+            lambda y, motion: alg1(y, PeriodicModel(motion, BOX, truth.shape)), known
+        )
     if "alg2" in methods:
         figures.append(Figure("alg2, 256x256", rows["alg2"]["median s"], "s", at_most=15))
     yield Section(
         "Cameraman: MSE over the whole image",
         "8 frames, x2, a 5x5 box PSF, which is given. SNR is a noise-free frame's variance over the noise's; "
-        "the easier reading of the paper's formula has 6 dB less noise.",
+        "the easier reading of the paper's formula has 6 dB less noise. The paper's set-up is the periodic sinc warp, "
+        "Gaussian noise, and eq. 16's motion, unrefined and not timed.",
         rows,
         figures,
     )
