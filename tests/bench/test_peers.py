@@ -51,23 +51,11 @@ def test_drizzle_lies_on_our_grid_and_heeds_the_mask():
 
 
 def test_tv_reaches_the_minimum_that_pyproximal_finds():
-    pylops, pyproximal = pytest.importorskip("pylops"), pytest.importorskip("pyproximal")
     burst, weight = simulate_burst(demo_scene((96, 96))), 0.002
     problem = peer("tv").TVProblem(burst.frames[None], burst.motion, burst.truth.shape, 1.0)
-    model = pylops.FunctionOperator(
-        lambda x: problem.forward(x.reshape(1, *problem.grid).astype(np.float32)).ravel(),
-        lambda y: problem.adjoint(y.reshape(problem.frames.shape).astype(np.float32)).ravel(),
-        burst.frames.size,
-        problem.image.size,
-    )
-    operator = pylops.VStack([model, 0.5 * pylops.Gradient(problem.grid, kind="forward")])
-    terms = [pyproximal.L2(b=burst.frames.ravel()), pyproximal.L21(ndim=2, sigma=2 * weight)]
-    cost = pyproximal.VStack(terms, nn=[burst.frames.size, 2 * problem.image.size])
-    theirs = pyproximal.optimization.primaldual.PrimalDual(
-        pyproximal.Box(-10, 10), cost, operator, problem.image.ravel().astype(float), tau=4.0, mu=0.05, niter=1500
-    )
+    theirs = peer("proximal").proximal_tv(problem, peer("proximal").their_operator(problem), weight, 1500)
     ours, inside = problem.solve(weight)[0], slice(problem.margin, -problem.margin)
-    assert psnr(ours, theirs.reshape(problem.grid)[inside, inside], border=0) > 60
+    assert psnr(ours, theirs[inside, inside], border=0) > 60
 
 
 def test_tv_gets_its_best_weight():
