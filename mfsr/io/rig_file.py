@@ -63,4 +63,5 @@ def load_rig(path: str | os.PathLike[str]) -> dict[str, Any]:
     with reading(path):
         content = Path(path).read_bytes()
         # Only a comment or the name can hold a character that is not ASCII, so a wrong code page does no harm.
-        return parse_rig(content.decode(json.detect_encoding(content), errors="replace"))
+        text = content.decode(json.detect_encoding(content), errors="replace")
+        return parse_rig("\n".join(text.splitlines()).replace("\N{NO-BREAK SPACE}", " "))

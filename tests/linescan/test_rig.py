@@ -63,7 +63,9 @@ def test_saving_is_exact(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_files_from_windows_editors_load(tmp_path, encoding):
     text = "\n# 3.5°\n" + SAMPLE.read_text()
-    (tmp_path / "rig.toml").write_bytes(text.replace("\n", " \r\n\r\n").encode(encoding))
+    (tmp_path / "rig.toml").write_bytes(
+        text.replace("= ", "= " if encoding == "cp1252" else "=\xa0").replace("\n", " \r\n\r").encode(encoding)
+    )
     assert as_rig(tmp_path / "rig.toml") == as_rig(SAMPLE)
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import re
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,7 @@ class LineScanRig:
             raise ValueError(f"offsets must be [] or a [row, col] for each of {self.lines} lines, not {self.offsets!r}")
         if not isinstance(self.blur_after_sampling, bool):
             raise ValueError(f"blur_after_sampling must be true or false, not {self.blur_after_sampling!r}")
-        if not isinstance(self.name, str) or not self.name.isprintable():
+        if not isinstance(self.name, str) or re.search(r"[\x00-\x1f\x7f]", self.name):
             raise ValueError(f"name must be one line of text, not {self.name!r}")
         checked |= {"psf": gaussian_psf(sigma), "offsets": tuple(map(tuple, offsets.tolist()))}
         for key, value in checked.items():
@@ -86,7 +87,7 @@ class LineScanRig:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "LineScanRig":
-        values = {"name": Path(path).stem} | rig_file.load_rig(path)
+        values: dict[str, Any] = {"name": Path(path).stem} | rig_file.load_rig(path)
         try:
             return cls(**values)
         except ValueError as error:
@@ -148,7 +149,12 @@ def as_rig(rig: "LineScanRig | str | os.PathLike[str]") -> LineScanRig:
 def _number(key: str, value: Any) -> Any:
     low, high = (_WHOLE | _REAL)[key]
     whole = key in _WHOLE
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high or whole * (value % 1):
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not low <= float(value) <= high
+        or (whole and value % 1)
+    ):
         raise ValueError(f"{key} must be a {'whole ' * whole}number from {low} to {high}, not {value!r}")
     return round(float(value)) if whole else float(value)
 
