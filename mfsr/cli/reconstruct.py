@@ -112,7 +112,7 @@ def reconstruct(
             f"Saturated {saturated} of {rows * cols} pixels at the limits of {stored}; "
             "--dtype float32 keeps them, in any format but PNG"
         )
-    if std:
+    if std and result.std is not None:
         io.write_image(std, result.std, "float32", metadata.without_colour())
         lines.append(f"Wrote {std}: standard deviations, float32")
     if save_motion:

@@ -6,6 +6,8 @@ import pytest
 from PIL import Image
 
 from mfsr.data_gen.linescan import simulate_scan
+from mfsr.data_gen.scenes import demo_scene
+from mfsr.data_gen.scores import psnr
 from mfsr.imaging.linescan import as_rig
 from mfsr.io import write_stack
 
@@ -57,3 +59,17 @@ def test_a_mistake_costs_one_line_and_writes_nothing(refusal, command, message):
 def test_without_matplotlib_the_error_says_what_to_install(refusal, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert 'pip install ".[plot]"' in refusal("design-rig --plot samples.png")
+
+
+def test_a_scan_is_reconstructed_from_its_lines_or_one_buffer(run, refusal):
+    scan = simulate_scan(demo_scene((480, 320)), speed=1.02)
+    np.save("lines.npy", scan.frames)
+    np.save("buffer.npy", scan.frames.swapaxes(0, 1).reshape(-1, scan.frames.shape[2]))
+    np.save("reversed.npy", scan.frames[::-1])
+    for name in ("lines", "buffer"):
+        assert "of the rig's speed" in run(f"reconstruct {name}.npy --rig tilt-1.75 --method tv -o {name}-out.npy")
+    np.testing.assert_array_equal(np.load("lines-out.npy"), np.load("buffer-out.npy"))
+    run("reconstruct lines.npy --rig tilt-1.75 --method average -o average.npy")
+    sharp, average = (psnr(np.load(name)[:100], scan.truth[:100]) for name in ("lines-out.npy", "average.npy"))
+    assert sharp > average + 3
+    assert "reverse order" in refusal("reconstruct reversed.npy --rig tilt-1.75 -o out.npy")
