@@ -7,6 +7,7 @@ import io
 import math
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -34,11 +35,11 @@ def stars(rng: np.random.Generator) -> np.ndarray:
 
 
 def photograph(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:
-    """Frames of a part of `scene` from a random camera, their motion, and the widest Gaussian that its blur includes."""
+    """Frames of a part of `scene` from a random camera, their motion, and the widest Gaussian within its blur."""
     step = rng.uniform(3.5, 5.5)
     size = min(int(step * rng.integers(40, 80)), *scene.shape)
     top, left = (rng.integers(length - size + 1) for length in scene.shape)
-    part = np.rot90(scene[top : top + size, left : left + size], rng.integers(4))
+    part = np.rot90(scene[top : top + size, left : left + size], int(rng.integers(4)))
     sigma = math.exp(rng.uniform(math.log(0.15), math.log(1.5)))
     blurred = kernels.gaussian_blur(part, sigma * step)
     transfer = np.exp(-2 * (np.pi * _BAND) ** 2 * (sigma**2 + (_SCENE_BLUR / step) ** 2))
@@ -118,9 +119,8 @@ def main(folder: str) -> None:
     patches, widths = simulate(held_out, 1000, rng)
     errors = (psf_width.log_width(weights, patches.float(), torch) - widths).abs()
     print(f"median error in the width, on images held out: {100 * errors.median():.1f}%")
-    np.savez_compressed(
-        psf_width.WEIGHTS, **{name: value.numpy().astype(np.float16) for name, value in weights.items()}
-    )
+    stored: dict[str, Any] = {name: value.numpy().astype(np.float16) for name, value in weights.items()}
+    np.savez_compressed(psf_width.WEIGHTS, **stored)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,8 @@ def run(kernel: Callable[..., None], count: int, nanoseconds: float, *args: Any)
 
 def _start_workers() -> SimpleQueue[Any]:
     global _jobs
-    _jobs = jobs = SimpleQueue()
+    jobs: SimpleQueue[Any] = SimpleQueue()
+    _jobs = jobs
     for _ in range(THREADS - 1):
         threading.Thread(target=_serve, args=(jobs,), name="mfsr", daemon=True).start()
     return jobs

@@ -9,6 +9,7 @@ from .imaging.alignment import FIXED, KINDS
 from .imaging.burst import Burst
 from .imaging.grid import Grid
 from .imaging.linescan import prepare_scan
+from .imaging.linescan.scan import lines_of
 from .imaging.model import ImagingModel
 from .imaging.motion import as_motion, compose, diversity, scale_of, zoom
 from .methods.problem import Problem
@@ -48,10 +49,11 @@ def plan_burst(
     scale = scale or 2
     burst = Burst(frames, good, chosen.place_of(reference), sharpest)
     if given:
-        first, left_out = burst.first, burst.left_out
+        first, left_out, refine = burst.first, burst.left_out, FIXED
     else:
         layout = burst.registered()
         first, left_out, frames = layout.reference, layout.left_out, layout.alignment.levelled(frames)
+        refine = FIXED if layout.featureless else KINDS
         motion = np.tile(zoom(scale), (chosen.count, 1, 1))
         motion[numbers] = compose(zoom(scale), layout.alignment.motion)
 
@@ -69,17 +71,13 @@ def plan_burst(
         notes.append(f"{why} sub-pixel motion, so the result is denoised and deblurred but has little new detail")
     reasons = dict.fromkeys(set(range(chosen.count)) - set(numbers), "outside the range")
     reasons |= {numbers[place]: reason for place, reason in left_out.items()}
-    problem = Problem(model, frames, good, places.index(first), FIXED if given or len(kept) == 1 else KINDS, noise)
+    problem = Problem(model, frames, good, places.index(first), refine if len(kept) > 1 else FIXED, noise)
     return Plan(problem, kept, motion, reasons, notes)
 
 
 def plan_scan(chosen: Selection, rig: Any, scale: int | None, psf: Any, noise: float | None) -> Plan:
     scan = prepare_scan(rig, chosen.frames, scale)
-    good = (
-        chosen.good.reshape(-1, rig.lines, chosen.good.shape[-1]).swapaxes(0, 1).copy()
-        if chosen.count == 1
-        else chosen.good
-    )
+    good = lines_of(rig, chosen.good[None])[0]
     model = ImagingModel(
         scan.motion,
         good.shape[1:],

@@ -114,10 +114,11 @@ def reconstruct(
         problem = replace(problem, noise=problem.sampled_noise())
     if wants_network:
         white = data_range or infer_data_range(problem.frames, chosen.dtype)
+        free = method == "auto" and model is None
         try:
-            network = choose_model(model, problem.model, len(problem.frames), problem.noise, white)
+            network = choose_model(model, problem.model, len(problem.frames), problem.noise, white, only_if_best=free)
         except ValueError as error:
-            if method == "learned" or model is not None:
+            if not free:
                 raise
             notes.append(f"No trained model was used: {error}")
             problem = plan.problem

@@ -48,7 +48,7 @@ class Result:
             f"PSF {_describe(self.psf)}; noise {self.noise:.3g}",
             f"Used {used} of {len(self.used)} frames, with frame {self.reference} as the reference",
         ]
-        if self.contributing < 0.85 * used:
+        if self.contributing < 0.9 * used:
             lines.append(
                 f"About {self.contributing:.1f} frames really contributed: where one affine motion does not fit "
                 "the others, the result leans on the reference"

@@ -17,10 +17,14 @@ def levelled(plane: Any, row: Any, col: Any, frames: Any, levels: Any) -> Any:
 
 
 @shared
-def compare(plane: Any, row: Any, col: Any, frames: Any, levels: Any, predicted: Any) -> Any:
-    """A sample's residual, and the square of the prediction's slope there."""
+def residual(plane: Any, row: Any, col: Any, frames: Any, levels: Any, predicted: Any) -> Any:
+    return levelled(plane, row, col, frames, levels) - predicted[0, plane, row, col]
+
+
+@shared
+def squared_slope(plane: Any, row: Any, col: Any, predicted: Any) -> Any:
     down, across = predicted[1, plane, row, col], predicted[2, plane, row, col]
-    return levelled(plane, row, col, frames, levels) - predicted[0, plane, row, col], down * down + across * across
+    return down * down + across * across
 
 
 @pointwise()
@@ -42,12 +46,12 @@ def cauchy_weights(
 
     Sums the weights before and after, and the weighted r^2.
     """
-    residual, slope = compare(plane, row, col, frames, levels, predicted)
-    allowed = tolerance[plane, 0] + tolerance[plane, 1] * slope
+    misfit = residual(plane, row, col, frames, levels, predicted)
+    allowed = tolerance[plane, 0] + tolerance[plane, 1] * squared_slope(plane, row, col, predicted)
     before = weights[plane, row, col]
-    after = before * allowed / (allowed + residual * residual)
+    after = before * allowed / (allowed + misfit * misfit)
     weights[plane, row, col] = after
-    return before, after, after * residual * residual
+    return before, after, after * misfit * misfit
 
 
 @pointwise(sums=28, nanoseconds=0.8)
@@ -58,7 +62,7 @@ def normal_equations(plane: Any, row: Any, col: Any, weights: Any, frames: Any, 
     """
     x = real(frames, col) - HALF * real(frames, frames.shape[2] - 1)
     p, a, c = predicted[0, plane, row, col], predicted[1, plane, row, col], predicted[2, plane, row, col]
-    b, d, r = a * x, c * x, levelled(plane, row, col, frames, levels) - p
+    b, d, r = a * x, c * x, residual(plane, row, col, frames, levels, predicted)
     w = weights[plane, row, col]
     wa, wb, wc, wd, wp = w * a, w * b, w * c, w * d, w * p
     return (

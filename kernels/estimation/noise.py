@@ -11,11 +11,17 @@ import numpy as np
 from ..arithmetic import ZERO, real
 from ..jit import shared
 from ..pointwise import pointwise
-from .alignment import compare, levelled
+from .alignment import levelled, residual, squared_slope
 
 # In units of the expected variance: where one sample becomes suspect, and where a neighbourhood's mean does. A sample
 # counts for at most the cap in that mean, so that one hot pixel does not discredit its neighbours.
 _ALONE, _TOGETHER, _CAP = np.float32(9), np.float32(3), np.float32(16)
+
+
+@shared
+def _slope(plane: Any, frame: Any, row: Any, col: Any, predicted: Any) -> Any:
+    """slope^2, of this channel or the first, whichever is steeper: a colour camera errs in colour at any edge."""
+    return max(squared_slope(plane, row, col, predicted), squared_slope(frame, row, col, predicted))
 
 
 @shared
@@ -30,8 +36,8 @@ def surprise(
     """out[0] is each sample's r^2 over its variance, averaged over channels; out[1] is that, capped."""
     total = good[frame, row, col] * ZERO
     for plane in range(frame, len(frames), len(good)):
-        residual, slope = compare(plane, row, col, frames, levels, predicted)
-        total += residual * residual / _variance(plane, slope, noise)
+        misfit = residual(plane, row, col, frames, levels, predicted)
+        total += misfit * misfit / _variance(plane, _slope(plane, frame, row, col, predicted), noise)
     total *= good[frame, row, col] * (real(good, len(good)) / real(good, len(frames)))
     out[0, frame, row, col] = total
     out[1, frame, row, col] = min(total, _CAP)
@@ -54,8 +60,8 @@ def noise_moments(
     plane: Any, row: Any, col: Any, frames: Any, levels: Any, predicted: Any, noise: Any, trust: Any
 ) -> Any:
     """Sums the trust t, and the normal equations that fit r^2 to (1, slope^2) with weights t / variance^2."""
-    residual, slope = compare(plane, row, col, frames, levels, predicted)
-    kept, square = trust[np.uint32(plane) % np.uint32(len(trust)), row, col], residual * residual
+    frame, misfit = np.uint32(plane) % np.uint32(len(trust)), residual(plane, row, col, frames, levels, predicted)
+    kept, square, slope = trust[frame, row, col], misfit * misfit, _slope(plane, frame, row, col, predicted)
     share = noise[plane, 0] / _variance(plane, slope, noise)
     w = kept * share * share
     return kept, w, w * slope, w * slope * slope, w * square, w * slope * square
@@ -64,9 +70,8 @@ def noise_moments(
 @pointwise(sums=1, nanoseconds=0.3)
 def precisions(plane: Any, row: Any, col: Any, out: Any, predicted: Any, noise: Any, trust: Any) -> Any:
     """out = trust / variance, which is also summed."""
-    down, across = predicted[1, plane, row, col], predicted[2, plane, row, col]
-    weight = trust[np.uint32(plane) % np.uint32(len(trust)), row, col]
-    weight /= _variance(plane, down * down + across * across, noise)
+    frame = np.uint32(plane) % np.uint32(len(trust))
+    weight = trust[frame, row, col] / _variance(plane, _slope(plane, frame, row, col, predicted), noise)
     out[plane, row, col] = weight
     return (weight,)
 
@@ -83,7 +88,7 @@ def shared_residuals(
     precision = pull = pattern[channel, row, col] * ZERO
     for plane in range(channel * count, (channel + np.uint32(1)) * count):
         weight = weights[plane, row, col] * levels[plane, 0]
-        pull += weight * (levelled(plane, row, col, frames, levels) - predicted[0, plane, row, col])
+        pull += weight * residual(plane, row, col, frames, levels, predicted)
         precision += weight * levels[plane, 0]
     pull += precision * pattern[channel, row, col]
     out[0, channel, row, col], out[1, channel, row, col] = precision, pull
@@ -93,6 +98,6 @@ def shared_residuals(
 @pointwise()
 def weighted_residuals(plane: Any, row: Any, col: Any, prediction: Any, frames: Any, levels: Any, weights: Any) -> Any:
     """In place, prediction = weights (frames - prediction)."""
-    residual = levelled(plane, row, col, frames, levels) - prediction[plane, row, col]
-    prediction[plane, row, col] = weights[plane, row, col] * residual
+    misfit = levelled(plane, row, col, frames, levels) - prediction[plane, row, col]
+    prediction[plane, row, col] = weights[plane, row, col] * misfit
     return ()

@@ -70,7 +70,7 @@ class Alignment:
 
 
 def within(good: Array, motion: np.ndarray, shape: tuple[int, int], margin: float) -> Array:
-    """`good`, (P, h, w), without the samples that `motion` puts less than `margin` pixels inside an image of `shape`."""
+    """`good`, (P, h, w), without the samples that `motion` puts less than `margin` inside an image of `shape`."""
     device = device_of(good)
     out = device.empty(good.shape)
     bounds = device.asarray([margin, margin, shape[0] - 1 - margin, shape[1] - 1 - margin])

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -88,7 +89,7 @@ class _MixedBlur(Blur):
         return out
 
 
-def _mixed(array: Array, matrix: np.ndarray, before: object = 0, after: object = 0, limit: float = math.inf) -> Array:
+def _mixed(array: Array, matrix: np.ndarray, before: Any = 0, after: Any = 0, limit: float = math.inf) -> Array:
     """matrix (array - before) + after, along the first axis."""
     device = device_of(array)
     source = device.asarray(array).reshape(len(array), -1, array.shape[-1])

@@ -11,8 +11,10 @@ from .basis import Basis
 from .motion import shift
 from .registration import Pyramid, Registration
 from .screening import screen
+from .spikes import despiked
 
 _REFERENCES_TRIED = 3
+_CHANCE = 0.7  # small frames of pure noise can correlate this well
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Layout:
     reference: int
     left_out: dict[int, str]
     alignment: Alignment
+    featureless: bool = False
 
 
 class Burst:
@@ -29,7 +32,7 @@ class Burst:
 
     def __init__(self, frames: Array, good: Array, reference: int | None = None, sharpest: float | None = None) -> None:
         self._basis = Basis(frames, good)
-        self._frames, self._grey, self._good = frames, self._basis.into(frames, 1)[0], good
+        self._frames, self._grey, self._good = frames, despiked(self._basis.into(frames, 1)[0]), good
         screening = screen(self._grey, good)
         self._twins, self.left_out = screening.twins, dict(screening.left_out)
         if reference is not None:
@@ -62,8 +65,8 @@ class Burst:
         reference, registration = max(attempts, key=lambda attempt: attempt[1].matched.sum())
 
         still = Alignment.of(shift(np.zeros((count, 2))))
-        if 2 * registration.matched.sum() <= len(kept) and pyramid.is_featureless(kept.index(reference)):
-            return Layout(self.first, self.left_out, Alignment.of(still.motion, len(self._frames)))
+        if registration.usual < _CHANCE and pyramid.is_featureless(kept.index(reference)):
+            return Layout(self.first, self.left_out, Alignment.of(still.motion, len(self._frames)), True)
         found = still.with_frames(kept, registration.alignment)
         for twin, original in self._twins.items():
             source, copy = (twin, original) if twin == reference else (original, twin)

@@ -22,8 +22,8 @@ class Grid:
         # A Gaussian's last quarter, beyond 3 sigma, is too faint to matter.
         reach = math.ceil(0.75 * (blur // 2) * (model.scale if model.blur_after_sampling else 1)) + 1
         self._reach = -math.inf if periodic else reach
-        padded = (size if periodic else fft.next_fast_len(size + 2 * (reach + 3), real=True) for size in model.shape)
-        self.shape = rows, cols = tuple(padded)
+        rows, cols = (size if periodic else fft.next_fast_len(size + 2 * (reach + 3), True) for size in model.shape)
+        self.shape = rows, cols
         self.corner = (rows - model.shape[0]) // 2, (cols - model.shape[1]) // 2
         self.model = model.replace(motion=compose(shift(self.corner), model.motion), shape=self.shape)
 

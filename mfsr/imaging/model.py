@@ -59,6 +59,11 @@ class ImagingModel:
         self._blur = (as_psf(0) if blur_after_sampling else self.psf).on_grid(self.scale, interpolation == "spline")
         self._sinc = SincWarp(self.motion, (rows, cols), self.shape, self.scale) if interpolation == "sinc" else None
 
+    @property
+    def coarse_shape(self) -> tuple[int, int]:
+        """The image's size in frame pixels."""
+        return -(-self.shape[0] // self.scale), -(-self.shape[1] // self.scale)
+
     def replace(self, **changes: Any) -> "ImagingModel":
         """This model with some of its parameters changed."""
         names = "motion", "frame_shape", "psf", "shape", "scale", "interpolation", "boundary", "blur_after_sampling"

@@ -31,11 +31,15 @@ class Registration:
     match: np.ndarray
 
     @property
+    def usual(self) -> float:
+        """The match of a good frame other than the reference."""
+        others = np.sort(self.match)[:-1]
+        return float(np.quantile(others, 0.75)) if len(others) else 1.0
+
+    @property
     def matched(self) -> np.ndarray:
         """Which frames show the reference's scene."""
-        others = np.sort(self.match)[:-1]
-        usual = np.quantile(others, 0.75) if len(others) else 1
-        return (self.match > max(0.5 * usual, 0.3)) & (1 - self.match**2 < max(3 * (1 - usual**2), 0.3))
+        return (self.match > max(0.5 * self.usual, 0.3)) & (1 - self.match**2 < max(3 * (1 - self.usual**2), 0.3))
 
 
 class Pyramid:

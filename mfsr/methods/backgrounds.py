@@ -9,8 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..kernels.device import Array, device_of, to_host
 
 _BLOCK = 6  # frame pixels; each block is judged together with the eight about it
-_ONE_SIDED = 8  # how much further the values must reach to one side of their median than to the other
-_HEADROOM = 4  # what little lies to the other side was blurred, and so may really reach this much further
+_ONE_SIDED = 10  # how much further the values must reach to one side of their median than to the other
+_HEADROOM = 3  # what little lies to the other side was blurred, and so may really reach this much further
 
 
 def background_bounds(average: Array, scale: int) -> Array | None:

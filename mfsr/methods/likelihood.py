@@ -1,11 +1,13 @@
 """What the frames say about the image, and how far to believe each sample."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import kernels
 from ..imaging.alignment import FIXED, Alignment, gram_matrices, stepped
 from ..imaging.grid import Grid
 from ..imaging.motion import compose, invert, shift, zoom
+from ..imaging.spikes import plausible
 from ..kernels.device import Array, device_of, to_host
 from ..kernels.estimation.noise import judge, noise_moments, precisions, shared_residuals, surprise, weighted_residuals
 from .average import average
@@ -15,6 +17,7 @@ _MOST_SLACK = 0.15  # frame pixels; a worse misfit is another motion, not a flaw
 _NEIGHBOURHOOD = 1.2  # frame pixels
 _LEAST_AGREEMENT = 0.3  # of the usual frame's
 _PATTERN = 1.5  # times the variance that chance gives the frames' mean residual
+_WHITE = 1.5  # times white noise's share of the residuals at low frequencies: more means that they are correlated
 _LEVERAGE = 2.0  # the image has fitted itself to each frame, so residuals make the alignment look surer than it is
 
 
@@ -29,9 +32,11 @@ class Likelihood:
         self.device, self.grid, self.model = device_of(frames), grid, grid.model
         self.channels, count = frames.shape[:2]
         self.alignment, self.reference = alignment, reference
-        self.variance, self.slack = np.ones(self.channels), 0.0
+        self.variance, self.slack = np.ones(self.channels), np.zeros(self.channels)
+        self.redundancy = np.ones(self.channels)
         self.agreement, self.used = np.ones(count), np.ones(count, bool)
-        self.present = self.trust = grid.keep(good)
+        self.present = grid.keep(good)
+        self.trust = plausible(frames, self.present, self.model)
         self.weights = self.device.empty(frames.shape)
         self._planes, self._good = frames.reshape(-1, *frames.shape[2:]), good.copy()
         self._weights = self.weights.reshape(self._planes.shape)
@@ -62,10 +67,21 @@ class Likelihood:
         count, n, x, xx, y, xy = sums.reshape(self.channels, -1, 6).sum(axis=1, dtype=np.float64).T + 1e-30
         free = np.maximum(1 - (determined + self._pattern_values) / count, 0.05)
         if slack:
-            slope = (n[0] * xy[0] - x[0] * y[0]) / max(n[0] * xx[0] - x[0] ** 2, 1e-30) / free[0]
-            self.slack = min(max(slope, 0) ** 0.5, _MOST_SLACK * self.model.scale)
+            slope = (n * xy - x * y) / np.maximum(n * xx - x**2, 1e-30) / free
+            self.slack = np.sqrt(np.maximum(slope, 0))
+            self.slack[0] = min(self.slack[0], _MOST_SLACK * self.model.scale)
         if variance:
             self.variance = np.maximum(np.maximum(y / free - self.slack**2 * x, 0.2 * y) / n, NOISE_FLOOR**2)
+
+    def update_redundancy(self) -> None:
+        """Errors that span several pixels, as compression's do, count for fewer independent samples.
+
+        Taken as white they would alias into stripes, since the frames' sampling phases never balance exactly.
+        """
+        smoothed = kernels.gaussian_blur(self._pull, 1.0)
+        for channel, (coarse, whole) in enumerate(zip(smoothed, self._pull, strict=True)):
+            ratio = 4 * np.pi * float(kernels.dot(coarse, coarse)) / (float(kernels.dot(whole, whole)) + 1e-30)
+            self.redundancy[channel] = max(ratio / _WHITE, 1) ** 0.5
 
     def update_trust(self, settled: bool) -> None:
         """Doubt the samples that the image does not explain. Once it has `settled`, doubt whole frames too."""
@@ -87,17 +103,16 @@ class Likelihood:
         """The reference defines the geometry, so it is doubted only where most other frames agree with each other."""
         model, k = self.model, self.reference
         motion = compose(invert(zoom(model.scale)), model.motion)
-        coarse = -(-model.shape[0] // model.scale), -(-model.shape[1] // model.scale)
         votes = self.trust - 0.5 * self.present
         votes[k] = 0
         lead = kernels.warp(
-            kernels.warp_adjoint(votes, motion, coarse, "linear"), motion[k], model.frame_shape, "linear"
+            kernels.warp_adjoint(votes, motion, model.coarse_shape, "linear"), motion[k], model.frame_shape, "linear"
         )
         self.trust[k] = np.maximum(self.trust[k], self.present[k] * np.clip(3 - 3.3 * lead, 0, 1))
 
     def update_weights(self) -> np.ndarray:
         """Set `weights`, the samples' precisions, and return each channel's sum of them."""
-        sums = precisions(self._weights, self._predicted, self._noise(), self.trust)
+        sums = precisions(self._weights, self._predicted, self._noise(self.redundancy), self.trust)
         return to_host(sums).reshape(self.channels, -1).sum(axis=1, dtype=np.float64)
 
     def update_alignment(self, kinds: tuple[str, ...]) -> None:
@@ -129,8 +144,11 @@ class Likelihood:
         weighted_residuals(
             frames.reshape(self._planes.shape), self._planes, self.alignment.levels(image), self._weights
         )
+        self._pull = frames
         return self.model.adjoint(frames)
 
-    def _noise(self) -> Array:
-        rows = np.column_stack([self.variance, np.full(self.channels, self.slack**2)])
-        return self.device.asarray(np.repeat(rows, len(self.used), axis=0))
+    def _noise(self, redundancy: ArrayLike = 1) -> Array:
+        """Each plane's variance and slack^2, times `redundancy` for all but the reference."""
+        factors = np.where(np.arange(len(self.used)) == self.reference, 1, np.reshape(redundancy, (-1, 1)))
+        rows = factors[..., None] * np.column_stack([self.variance, self.slack**2])[:, None]
+        return self.device.asarray(rows.reshape(-1, 2))

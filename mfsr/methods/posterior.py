@@ -69,12 +69,23 @@ class Posterior:
         responses += self.device.asarray(variances[..., None, None])
         return np.sqrt(responses, out=responses)
 
+    def mean_squares(self, filters: np.ndarray) -> np.ndarray:
+        """The mean of (Q_l m)^2 where frames look, (C, K)."""
+        responses = kernels.filter_bank(self.mean, self.device.asarray(filters))
+        return to_host((responses * responses * self.covered).sum(axis=(2, 3))).astype(np.float64) / self.area
+
+    def found_over_expected(self, filters: np.ndarray) -> np.ndarray:
+        """`mean_squares`, over what it would be if the scene had been drawn from the prior."""
+        before, after = (self._modes.response_variances(filters, data * self._precision, self.prior) for data in (0, 1))
+        return self.mean_squares(filters) / np.maximum(before - after, 1e-30)
+
     def variance(self) -> Array:
         """diag(R), (C, H, W)."""
         density = self._density(self.data.weights)
         density /= self.device.asarray(self._precision[:, None, None])
         pixel_variances(density, *self._tables)
-        return density
+        # Where no frame looks, all that is known is the scene's contrast, which is about 1.
+        return density + np.maximum(1 - 4 * self.covered, 0)
 
     def _inverse_covariance(self, x: Array) -> Array:
         product = self.data.model.normal(x, self.data.weights)

@@ -15,8 +15,12 @@ from .spectrum import Prior
 _COSINES = fft.dct(np.eye(3), norm="ortho", axis=0)
 DCT = np.array([np.outer(down, across) for down in _COSINES for across in _COSINES][1:])
 LAPLACIAN = np.array([[[0, 1, 0], [1, -4, 1], [0, 1, 0]]], np.float64)
+_BILAPLACIAN = np.array(
+    [[[0, 0, 1, 0, 0], [0, 2, -8, 2, 0], [1, -8, 20, -8, 1], [0, 2, -8, 2, 0], [0, 0, 1, 0, 0]]], np.float64
+)
 
 _NU = 0.02
+_SOFT = (0.4, 0.8), (1.6, 1.0)  # fine detail, as found over expected, and the strength for it
 _POOLING = 0.7  # output pixels
 
 
@@ -24,11 +28,10 @@ def stationary(posterior: Posterior) -> Iterator[Prior]:
     """SAR: one precision for the Laplacian everywhere, which maximises the evidence by the update g / |Q m|^2."""
     device = posterior.device
     while True:
-        responses = kernels.filter_bank(posterior.mean, device.asarray(LAPLACIAN))
-        energy = to_host((responses * responses * posterior.covered).sum(axis=(2, 3))) + 1e-12 * posterior.area
-        precision = posterior.determined[:, None] / energy
-        responses[...] = device.asarray(precision[..., None, None])
-        yield Prior(LAPLACIAN, responses, precision)
+        precision = posterior.determined[:, None] / (posterior.area * (posterior.mean_squares(LAPLACIAN) + 1e-12))
+        weights = device.empty((len(precision), 1, *posterior.mean.shape[1:]))
+        weights[...] = device.asarray(precision[..., None, None])
+        yield Prior(LAPLACIAN, weights, precision)
 
 
 def pooled_student(posterior: Posterior) -> Iterator[Prior]:
@@ -38,14 +41,22 @@ def pooled_student(posterior: Posterior) -> Iterator[Prior]:
     """
     device, floor = posterior.device, None  # floor is nu / lambda
     bounds = background_bounds(posterior.average, posterior.data.model.scale)
+    scale = np.repeat(_strength(posterior), len(DCT)) * (_NU + 1) / len(DCT)
     while True:
         weights = posterior.amplitudes(DCT)
         planes = weights.reshape(-1, *weights.shape[2:])
         amplitude = kernels.gaussian_blur(planes, _POOLING)
         if floor is None:
             floor = _NU * to_host(amplitude.mean(axis=(1, 2))).astype(np.float64) ** 2
-        scale = np.full(len(planes), (_NU + 1) / len(DCT))
         sums = student_weights(amplitude, posterior.covered, device.asarray(scale), device.asarray(floor), planes)
         inverse, root = to_host(sums).sum(axis=1, dtype=np.float64).T / posterior.area + 1e-12
         floor = floor * (_NU + 1) * (1 - floor * inverse)  # eq. 14
         yield Prior(DCT, weights, (scale / root**2).reshape(weights.shape[:2]), bounds)
+
+
+def _strength(posterior: Posterior) -> np.ndarray:
+    """A factor on each channel's weights: 1, but more for a scene that has less fine detail than the start expects.
+
+    Filters of 3x3 cannot follow the steep spectrum of a scene with no sharp edge, and would leave noise in it.
+    """
+    return np.interp(posterior.found_over_expected(_BILAPLACIAN)[:, 0], *_SOFT)

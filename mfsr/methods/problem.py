@@ -76,7 +76,7 @@ class Method:
 
         def solve_tile(tile: Tile) -> Estimate | None:
             part = problem.part(tile)
-            return part and self._solve_whole(part, lambda fraction: None)
+            return None if part is None else self._solve_whole(part, lambda fraction: None)
 
         shape = (len(problem.frames), *problem.model.shape)
         image, std = device.full(shape, 0), device.full(shape, 0) if self.uncertainty else None
@@ -120,6 +120,5 @@ class Method:
                 image = solver.solve(frames, good, estimate.noise, image)
             image = grid.crop(image)
         # Any image's expected squared error is the posterior's variance plus its squared distance from the mean.
-        return replace(
-            estimate, image=image, std=np.hypot(estimate.std, image - estimate.image) if self.uncertainty else None
-        )
+        std = None if estimate.std is None else np.hypot(estimate.std, image - estimate.image)
+        return replace(estimate, image=image, std=std)

@@ -26,8 +26,8 @@ WEIGHTS = Path(__file__).with_suffix(".npz")
 PATCH = 13  # pixels of the fused image, which has two to a frame pixel
 INPUTS = PATCH * PATCH + 3
 
-_OUTPUT_BLUR = 0.41  # output pixels: the blur that a sharp image keeps, and which is no part of the PSF
-_NARROWEST, _WIDEST, _FALLBACK = 0.15, 1.2, 0.4  # frame pixels; the last is for frames that show no edge
+_OUTPUT_BLUR = 0.39  # output pixels: the blur that a sharp image keeps, and which is no part of the PSF
+_NARROWEST, _WIDEST, _FALLBACK = 0.24, 1.2, 0.4  # frame pixels; the last is for frames that show no edge
 _FRAMES, _SIDE, _PATCHES, _CELL = 12, 320, 400, 3
 
 

@@ -23,6 +23,7 @@ from .spectrum import Prior
 
 _START_ROUNDS = 2
 _SETTLING_ROUNDS = 3
+_UNSEEN = 1.15  # widens the error bars: scenes hold more detail beyond the frames' band than the prior expects
 
 
 class Weighting(NamedTuple):
@@ -39,7 +40,7 @@ class Weighting(NamedTuple):
 
 
 WEIGHTINGS = {
-    "vb": Weighting(priors.pooled_student, 4, 0.05, 15),
+    "vb": Weighting(priors.pooled_student, 4, 0.04, 15),
     "sar": Weighting(priors.stationary, 5, 0.05, 15),
     "mmtv": Weighting(chantas.mmtv, 5, 0.05, 15, start=6),
     # These three get worse as they converge, so they stop early: see docs/chantas.md.
@@ -119,7 +120,7 @@ class VBSolver:
         channels = slice(None) if frames.ndim == 4 else 0
         return Estimate(
             image=basis.back(grid.crop(posterior.mean))[channels],
-            std=basis.deviation(grid.crop(posterior.variance()))[channels] if uncertainty else None,
+            std=_UNSEEN * basis.deviation(grid.crop(posterior.variance()))[channels] if uncertainty else None,
             motion=self.model.motion
             if self.refine == FIXED
             else compose(zoom(self.model.scale), data.alignment.motion),
@@ -133,19 +134,22 @@ class VBSolver:
         schedule = chain(
             islice(priors.stationary(posterior), method.start), islice(method.priors(posterior), self.rounds)
         )
+        steps = method.steps * max(self.model.scale, 2) // 2  # a finer grid leaves more to the prior, which is slower
         for number, prior in enumerate(schedule):
             data.compare(posterior.mean)
             if number:
                 data.update_noise(posterior.determined, variance=estimate_noise, slack=self.robust)
             if number and self.robust:
                 data.update_trust(settled=number >= _SETTLING_ROUNDS)
+            if self.robust and number >= _SETTLING_ROUNDS:
+                data.update_redundancy()
             total_weight = data.update_weights()
             data.update_alignment(self.refine if number else FIXED)
             if self.robust and number >= _START_ROUNDS:
                 data.update_pattern()
 
             change = posterior.mean.copy()
-            posterior.improve(prior, total_weight, method.steps)
+            posterior.improve(prior, total_weight, steps)
             change = (change - posterior.mean) * posterior.covered
             moved = math.sqrt(float(kernels.dot(change, change)) / posterior.spread)
             if callback:

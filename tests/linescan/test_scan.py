@@ -2,29 +2,25 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+import mfsr
 from mfsr import ImagingModel
 from mfsr.data_gen.linescan import simulate_scan
 from mfsr.data_gen.motion import sample_positions
 from mfsr.data_gen.patterns import halftone
 from mfsr.data_gen.scores import psnr
-from mfsr.imaging.linescan import Scan, as_rig, prepare_scan, solve_scan
-from mfsr.imaging.motion import compose, shift
+from mfsr.imaging.linescan import as_rig, prepare_scan
+from mfsr.imaging.tiles import tiles
 from mfsr.kernels.device import device_of, to_host
-from mfsr.methods.variation import VariationSolver
 
 RIG = as_rig("tilt-1.75")
 
 
-def total_variation(frames, motion, shape, margin=8):
-    grid, motion = np.add(shape, 2 * margin), compose(shift((margin, margin)), motion)
-    places = sample_positions(motion, frames.shape[2:])
-    inside = ((places > 3) & (places < grid[:, None, None] - 4)).all(axis=1)
-    solver = VariationSolver(ImagingModel(motion, frames.shape[2:], RIG.psf, tuple(grid)), weight=5e-4)
-    return solver.solve(frames, inside, RIG.noise, np.full((1, *grid), 0.5))[:, margin:-margin, margin:-margin]
+def total_variation(frames, **geometry):
+    return mfsr.reconstruct(frames, method="tv", noise=RIG.noise, **geometry).image
 
 
-def score(simulated, **options):
-    (image,) = solve_scan(prepare_scan(RIG, simulated.frames[None], **options), total_variation)
+def score(simulated, **geometry):
+    image = total_variation(simulated.frames, **geometry or {"rig": RIG})
     rows, cols = np.minimum(image.shape, simulated.truth.shape)
     return psnr(image[:rows, :cols], simulated.truth[:rows, :cols])
 
@@ -52,9 +48,9 @@ def test_one_interleaved_buffer_is_the_same_scan(page, device):
 @pytest.mark.parametrize("speed", [0.98, 1.02])
 def test_a_speed_error_costs_little(page, speed):
     simulated = simulate_scan(page, speed=speed)
-    (known,) = total_variation(simulated.frames[None], simulated.motion, simulated.truth.shape)
-    assert score(simulated) > psnr(known, simulated.truth) - 0.3
-    assert score(simulated, refine=False) < score(simulated) - 3
+    assert score(simulated) > score(simulated, motion=simulated.motion, shape=simulated.truth.shape, psf=RIG.psf) - 0.3
+    nominal, shape = RIG.geometry(simulated.frames.shape[1:])
+    assert score(simulated, motion=nominal, shape=shape, psf=RIG.psf) < score(simulated) - 3
 
 
 def test_a_drifting_speed_is_followed(page):
@@ -62,7 +58,7 @@ def test_a_drifting_speed_is_followed(page):
     steady, drifting = simulate_scan(scene), simulate_scan(scene, speed=lambda t: 1 + 0.02 * np.cos(t / 50))
     scan = prepare_scan(RIG, drifting.frames[None])
     assert "drifted" in scan.notes[0]
-    (image,) = solve_scan(scan, total_variation)
+    image = total_variation(drifting.frames, rig=RIG)
     # Speeds fix lengths, but not how far the scan had come before it could be measured.
     rows = min(len(image), len(drifting.truth))
     moved = (ndimage.shift(image, (down, 0), order=5, mode="nearest") for down in np.arange(-1, 1, 0.1))
@@ -73,15 +69,17 @@ def test_tiles_join_without_seams(device):
     motion, shape = RIG.geometry((200, 300))
     drift = 2 * np.sin(np.arange(200) / 199 * 2 * np.pi)
     rows = sample_positions(motion, (200, 300))[:, 0] + drift[:, None]  # a ramp that shows each sample's true row
-    scan, tiles = Scan(device.asarray(rows[None]), motion, RIG.psf, shape, 2, 0, False, [], drift), []
-
-    def solve(frames, motion, shape):
-        tiles.append(shape)
-        top = np.median(to_host(frames)[0] - sample_positions(motion, frames.shape[2:])[:, 0])
-        return device.asarray(top + np.indices(shape)[:1])
-
-    image = to_host(solve_scan(scan, solve))
-    assert len(tiles) > 4
+    parts, whole = (
+        tiles(ImagingModel(motion, (200, 300), RIG.psf, shape), 512, drift=drift),
+        device.full((1, *shape), 0),
+    )
+    for tile in parts:
+        top = np.median(
+            to_host(tile.cut(device.asarray(rows))) - sample_positions(tile.model.motion, tile.model.frame_shape)[:, 0]
+        )
+        tile.blend(device.asarray(top + np.indices(tile.model.shape)[:1]), whole)
+    image = to_host(whole)
+    assert len(parts) > 4
     np.testing.assert_allclose(image, np.indices(shape)[:1], atol=0.1)
     np.testing.assert_allclose(np.diff(image, axis=1), 1, atol=0.01)
 

@@ -1,24 +1,14 @@
 """From a rig and its lines' images to what a solver needs."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
 from ...kernels.device import Array, device_of
-from ..motion import compose, corners, invert, shift
 from ..psf import GaussianPSF
 from .rig import LineScanRig, as_rig
 from .transport import Transport, measure_transport
-
-Solve = Callable[[Array, np.ndarray, tuple[int, int]], Array]
-
-_BEND = 0.06  # frame pixels by which the true path may leave a tile's straight one
-_BLEND = 4  # frame pixels to each side of a seam over which tiles are blended
-_SHORTEST = 24  # frame pixels of a tile
 
 
 @dataclass(frozen=True)
@@ -74,54 +64,3 @@ def lines_of(rig: LineScanRig, frames: Array) -> Array:
     elif count != rig.lines:
         raise ValueError(f"rig {rig.name} has {rig.lines} lines: give that many frames or one interleaved, not {count}")
     return frames
-
-
-def solve_scan(scan: Scan, solve: Solve) -> Array:
-    """Call `solve(frames, motion, shape)`, which gives (..., *shape), and return an array that ends in `scan.shape`.
-
-    At a steady speed that is one call. A drifting scan is cut into tiles in which the speed is as good as steady, and
-    their results are blended. So estimate what `solve` needs, such as the noise, beforehand.
-    """
-    if scan.drift is None:
-        return solve(scan.frames, scan.motion, scan.shape)
-    bend = np.abs(np.diff(scan.drift, 2)).max() / scan.scale
-    height = max(_SHORTEST, math.sqrt(12 * _BEND / max(bend, 1e-12)))
-    # A tile spans more read-outs the wider it is, because of the shear.
-    width = max(_SHORTEST, height / 4 * scan.scale / max(abs(scan.motion[0, 0, 1]), 1e-6))
-    device, image = device_of(scan.frames), None
-    cuts = (_cuts(size, side, scan.scale) for size, side in zip(scan.shape, (height, width), strict=True))
-    for (rows, down), (cols, across) in product(*cuts):
-        shape = len(down), len(across)
-        tile = solve(*_tile(scan, scan.drift, (rows.start, cols.start), shape), shape)
-        if image is None:
-            image = device.full((*tile.shape[:-2], *scan.shape), 0, tile.dtype)
-        image[..., rows, cols] += tile * device.asarray(np.outer(down, across))
-    return image
-
-
-def _cuts(size: int, side: float, scale: int) -> list[tuple[slice, np.ndarray]]:
-    """Overlapping ranges of about `side` frame pixels, with weights that add up to 1."""
-    seams = np.linspace(0, size, max(1, round(size / (side * scale))) + 1, dtype=int)
-    half, cuts = _BLEND * scale, []
-    for first, last in pairwise(seams):
-        place = np.arange(max(0, first - half), min(size, last + half))
-        rise, fall = (np.clip((place + 0.5 - seam) / (2 * half) + 0.5, 0, 1) for seam in (first, last))
-        weight = np.sin(np.pi / 2 * (np.maximum(rise, first == 0) - fall * (last < size))) ** 2
-        cuts.append((slice(place[0], place[-1] + 1), weight))
-    return cuts
-
-
-def _tile(scan: Scan, drift: np.ndarray, corner: tuple[int, int], shape: tuple[int, int]) -> tuple[Array, np.ndarray]:
-    """The part of each frame that sees a tile, and the straight motion that fits it best."""
-    motion, read_outs = compose(shift(np.negative(corner)), scan.motion), np.arange(len(drift))
-    seen = corners(invert(motion), shape)
-    seen[:, 0] = np.interp(seen[:, 0], read_outs + drift / motion[0, 0, 0], read_outs)
-    margin = math.ceil(2 + 2 * np.max(scan.psf.sigma))
-    size = np.minimum(np.ceil(np.ptp(seen, axis=2).max(axis=0)).astype(int) + 2 * margin + 1, scan.frames.shape[2:])
-    starts = np.clip(seen.min(axis=2).astype(int) - margin, 0, scan.frames.shape[2:] - size)
-    frames = device_of(scan.frames).empty((*scan.frames.shape[:2], *size.tolist()))
-    motion = compose(motion, shift(starts))
-    for line, (top, left) in enumerate(starts):
-        frames[:, line] = scan.frames[:, line, top : top + size[0], left : left + size[1]]
-        motion[line, 0, [0, 2]] += np.polyfit(np.arange(size[0]), drift[top : top + size[0]], 1)
-    return frames, motion

@@ -1,0 +1,140 @@
+"""`mfsr.reconstruct` on bursts with the faults of real ones."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import mfsr
+from mfsr.data_gen.burst import observe, simulate_burst
+from mfsr.data_gen.motion import sample_positions
+
+from .bursts import bicubic, burst, leaves, motion_error, score
+
+SHOT = burst(frames=12)
+
+
+@cache
+def clean():
+    return mfsr.reconstruct(SHOT.frames, psf=0.5)
+
+
+def spoilt(frames, cost, **options):
+    """The result from `frames`, once it is known to have lost less than `cost` dB and to show no ghost."""
+    result = mfsr.reconstruct(frames, psf=0.5, **options)
+    assert score(result.image, SHOT) > score(clean().image, SHOT) - cost
+    assert np.abs(ndimage.gaussian_filter(result.image - clean().image, 2))[8:-8, 8:-8].max() < 0.01
+    return result
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize("value", [1, 50])
+def test_hot_pixels(rng, fixed, value):
+    assert spoilt(np.where(rng.random(SHOT.frames.shape[fixed:]) < 0.005, value, SHOT.frames), 0.3).used.all()
+
+
+def test_a_moving_object_and_a_cloud_in_the_first_frame():
+    frames = SHOT.frames.copy()
+    for k, frame in enumerate(frames):
+        frame[5 + 4 * k : 10 + 4 * k, 40:45] = 0
+    frames[0] += np.clip(3 - np.hypot(*np.indices(frames.shape[1:]) - 22) / 5, 0, 1) * (1 - frames[0])
+    assert spoilt(frames, 0.5).reference == 0
+
+
+def test_saturated_frames():
+    frames = SHOT.frames.copy()
+    frames[1::3] = np.minimum(1.4 * frames[1::3], 0.9)
+    spoilt(frames, 0.7)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, None])
+def test_missing_pixels(rng, value):
+    good = rng.random(SHOT.frames.shape) > 0.03
+    good[:3, 20:40, 20:40] = False
+    spoilt(np.where(good, SHOT.frames, value or 99), 0.5, mask=None if value else good)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (np.zeros_like, "blank"),
+        (lambda frame: frame * np.nan, "empty"),
+        (lambda frame: ndimage.gaussian_filter(frame, 2), "blurred"),
+        (lambda frame: leaves(seed=1)[::4, ::4][: len(frame), : len(frame)] + frame[0, 0], "unmatched"),
+    ],
+)
+def test_bad_frames_are_left_out_and_never_the_reference(spoil, reason):
+    frames = SHOT.frames.copy()
+    frames[[3, 8]] = [spoil(frame) for frame in frames[[3, 8]]]
+    result = spoilt(frames, 1)
+    assert result.left_out == {3: reason, 8: reason}
+    assert np.flatnonzero(~result.used).tolist() == [3, 8]
+    assert f"Left out, {reason}: 3, 8" in result.summary()
+    assert spoilt(np.concatenate([frames[[3]], SHOT.frames]), 0.05).reference == 1
+
+
+def test_a_bad_frame_is_left_out_even_with_the_motion_given():
+    frames = SHOT.frames.copy()
+    frames[5] = frames[5].T
+    assert spoilt(frames, 0.5, motion=SHOT.motion).left_out == {5: "fits poorly"}
+
+
+def test_repeated_frames_do_not_lower_the_noise():
+    result = spoilt(SHOT.frames[[0, 0, 2, 3, 4, 4, 6, 7, 8, 8, 10, 11]], 1)
+    assert result.left_out == dict.fromkeys([1, 5, 9], "repeated")
+    assert result.noise == pytest.approx(SHOT.noise, rel=0.05)
+
+
+@pytest.mark.parametrize("motion", [None, SHOT.motion], ids=["estimated", "given"])
+def test_the_result_has_the_first_frames_brightness(rng, motion):
+    frames = SHOT.frames.copy()
+    frames[1:] = frames[1:] * rng.permutation(np.geomspace(0.5, 2, 11))[:, None, None] + rng.uniform(
+        -0.2, 0.2, (11, 1, 1)
+    )
+    assert spoilt(frames, 0.2, motion=motion).used.all()
+
+
+def test_a_pattern_on_the_sensor_is_neither_scene_nor_noise(rng):
+    shot = burst(frames=12, max_shift=1.0, max_rotation=0)
+    result = mfsr.reconstruct(shot.frames + rng.normal(0, 3 * shot.noise, shot.frames.shape[1:]), psf=0.5)
+    assert motion_error(result.motion, shot) < 0.02
+    assert result.noise < 1.5 * shot.noise
+
+
+def test_frames_that_do_not_move_are_denoised_and_the_summary_says_so():
+    shot = burst(max_shift=0, max_rotation=0, noise=0.03)
+    result = mfsr.reconstruct(shot.frames, psf=0.5)
+    assert score(result.image, shot) > score(bicubic(shot.frames.mean(axis=0)), shot) + 0.5
+    assert "sub-pixel" in result.summary()
+    assert "sub-pixel" not in clean().summary()
+
+
+def test_parallax_falls_back_on_the_reference(rng):
+    positions = sample_positions(SHOT.motion, SHOT.frames.shape[1:])
+    positions[1:, :, 36:] += rng.uniform(-4, 4, (11, 2, 1, 1))
+    result = mfsr.reconstruct(rng.normal(observe(leaves(), SHOT.truth.shape, positions, 1.0), SHOT.noise), psf=0.5)
+    errors = [((image - SHOT.truth) ** 2) for image in (result.image, bicubic(SHOT.frames[0]))]
+    assert errors[0][:60].mean() < 0.6 * errors[1][:60].mean()
+    assert errors[0][80:].mean() < errors[1][80:].mean()
+    assert "really contributed" in result.summary()
+    assert "really contributed" not in clean().summary()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_stars_keep_their_flux_and_centre_and_have_no_ring(rng, sign):
+    scene = np.zeros((288, 288))
+    scene[tuple(72 + 48 * np.indices((4, 4)) + rng.integers(-4, 4, (2, 4, 4)))] = 25
+    shot = simulate_burst(ndimage.gaussian_filter(scene, 1), noise=1 / 255)
+    image = sign * (mfsr.reconstruct(1 + sign * shot.frames, psf=0.5).image - 1)
+    for row, col in np.argwhere((shot.truth == ndimage.maximum_filter(shot.truth, 9)) & (shot.truth > 0.5)):
+        found, true = (array[row - 4 : row + 5, col - 4 : col + 5] for array in (image, shot.truth))
+        assert found.sum() == pytest.approx(true.sum(), rel=0.02)
+        assert np.hypot(*np.subtract(ndimage.center_of_mass(found), ndimage.center_of_mass(true))) < 0.1
+    assert -image.min() < 0.03 * image.max()
+    assert (ndimage.label(image > 0.5)[1]) == 16
+
+
+def test_grey_lines_get_no_false_colour():
+    shot = simulate_burst(np.dstack([leaves()] * 3))
+    assert mfsr.reconstruct(shot.frames).image.std(axis=-1).mean() < 0.2 * shot.frames.std(axis=-1).mean()
