@@ -1,5 +1,6 @@
 """Where arrays live. Code above the kernels holds a `Device`, and never asks which one it is."""
 
+import ctypes
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -38,7 +39,7 @@ class Device:
 
     def asarray(self, values: Any, dtype: DTypeLike = np.float32) -> Array:
         """`values` as a C-contiguous array on this device; a copy only if need be."""
-        return np.asarray(to_host(values), dtype, order="C")
+        return np.asarray(values if type(values) is np.ndarray else to_host(values), dtype, order="C")
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
         """An uninitialised array. It starts on a cache line, so that vector loads and stores do not straddle two."""
@@ -46,7 +47,7 @@ class Device:
         if size < 4096:
             return np.empty(shape, dtype)
         memory = np.empty(size + _ALIGNMENT, np.uint8)
-        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT)
+        return np.ndarray(shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % _ALIGNMENT)
 
     def full(self, shape: tuple[int, ...], value: float, dtype: DTypeLike = np.float32) -> Array:
         array = self.empty(shape, dtype)
@@ -73,10 +74,12 @@ CPU = Device()
 
 def device_of(*arrays: Any) -> Device:
     """The device that holds `arrays`. Anything that is not a GPU array counts as being on the CPU."""
-    on_gpu = [hasattr(array, "__cuda_array_interface__") for array in arrays if array is not None]
-    if not any(on_gpu):
+    for array in arrays:
+        if type(array) is not np.ndarray and hasattr(array, "__cuda_array_interface__"):
+            break
+    else:
         return CPU
-    if not all(on_gpu):
+    if not all(array is None or hasattr(array, "__cuda_array_interface__") for array in arrays):
         raise ValueError("some arrays are on the GPU and some on the CPU: move them to one device")
     from .gpu import CUDA
 

@@ -1,4 +1,4 @@
-"""The blur's CPU schedule: each output row is blurred down into a line that stays in cache, then across."""
+"""The blur's CPU schedule: four rows at a time are blurred down into lines that stay in cache, then across."""
 
 from typing import Any
 
@@ -10,82 +10,95 @@ from ..jit import cpu_kernel, shared
 from ..lanes import LANES
 from . import LARGEST_RADIUS
 
-_STRIP = 1024  # columns at a time, so that the rows under the kernel stay in cache
-_STEP = 4 * LANES
-_LINE = _STRIP + 2 * LARGEST_RADIUS + 4 * _STEP  # a strip with its margins at the largest radius
-_ROWS = 2 * LARGEST_RADIUS + 1
+_ROWS = 4
+_STRIP = 2048  # columns at a time, so that the rows under the kernel stay in cache
+_PITCH = _STRIP + 2 * LARGEST_RADIUS + 5 * LANES  # a strip with its margins at the largest radius
+_LINES, _SOURCES = _ROWS * _PITCH, 2 * LARGEST_RADIUS + _ROWS
 
 
 def blur(images: np.ndarray, down: np.ndarray, across: np.ndarray, wrap: bool, out: np.ndarray) -> None:
-    cost = images.size * (0.1 + 0.025 * (down.shape[1] + across.shape[1]))
-    threads.run(_blur_rows, len(images) * images.shape[1], cost, images, down, across, wrap, out)
+    cost = images.size * (0.1 + 0.02 * (down.shape[1] + across.shape[1]))
+    threads.run(_blur_rows, len(images) * -(-images.shape[1] // _ROWS), cost, images, down, across, wrap, out)
 
 
 @shared
-def _four(source: Any, at: Any) -> Any:
-    return (
-        lanes.load(source, at, LANES),
-        lanes.load(source, at + LANES, LANES),
-        lanes.load(source, at + 2 * LANES, LANES),
-        lanes.load(source, at + 3 * LANES, LANES),
-    )
+def _pair(source: Any, at: Any, count: Any) -> Any:
+    return lanes.load(source, at, count), lanes.load(source, at + LANES, count - LANES)
 
 
 @shared
-def _correlate(source: Any, origin: Any, places: Any, taps: Any, width: Any, target: Any, start: Any) -> None:
-    """target[start + j] = sum_t taps[|t|] source[origin + places[radius + t] + j], for j below `width`."""
+def _plus(total: Any, pair: Any, tap: Any) -> Any:
+    return total[0] + pair[0] * tap, total[1] + pair[1] * tap
+
+
+@shared
+def _down(image: Any, col: Any, count: Any, starts: Any, taps: Any, lines: Any, at: Any) -> None:
+    """Blur up to two vectors of columns into all four lines. Each row is loaded once, and serves them in turn."""
     radius = len(taps) - 1
-    whole = width - width % _STEP
-    for j in range(0, whole, _STEP):
-        a, b, c, d = _four(source, origin + places[radius] + j)
-        a, b, c, d = a * taps[0], b * taps[0], c * taps[0], d * taps[0]
-        for t in range(1, radius + 1):
-            before = _four(source, origin + places[np.uintp(radius - t)] + j)
-            after = _four(source, origin + places[np.uintp(radius + t)] + j)
-            tap = taps[np.uintp(t)]
-            a += (before[0] + after[0]) * tap
-            b += (before[1] + after[1]) * tap
-            c += (before[2] + after[2]) * tap
-            d += (before[3] + after[3]) * tap
-        lanes.store(target, start + j, LANES, a)
-        lanes.store(target, start + j + LANES, LANES, b)
-        lanes.store(target, start + j + 2 * LANES, LANES, c)
-        lanes.store(target, start + j + 3 * LANES, LANES, d)
-    for j in range(whole, width, LANES):
-        a = lanes.load(source, origin + places[radius] + j, width - j) * taps[0]
-        for t in range(1, radius + 1):
-            pair = lanes.load(source, origin + places[np.uintp(radius - t)] + j, width - j)
-            a += (pair + lanes.load(source, origin + places[np.uintp(radius + t)] + j, width - j)) * taps[np.uintp(t)]
-        lanes.store(target, start + j, width - j, a)
+    a, b, c = (
+        _pair(image, starts[0] + col, count),
+        _pair(image, starts[1] + col, count),
+        _pair(image, starts[2] + col, count),
+    )
+    first = second = third = fourth = lanes.repeat(lanes.convert(0, image), 2)
+    for t in range(2 * radius + 1):
+        d, tap = _pair(image, starts[np.uintp(t + 3)] + col, count), taps[np.uintp(abs(t - radius))]
+        first, second, third, fourth = (
+            _plus(first, a, tap),
+            _plus(second, b, tap),
+            _plus(third, c, tap),
+            _plus(fourth, d, tap),
+        )
+        a, b, c = b, c, d
+    for line in range(_ROWS):
+        pair = (first, second, third, fourth)[line]
+        lanes.store(lines, at + line * _PITCH, count, pair[0])
+        lanes.store(lines, at + line * _PITCH + LANES, count - LANES, pair[1])
+
+
+@shared
+def _across(lines: Any, at: Any, taps: Any) -> Any:
+    here = lanes.load(lines, at, LANES)
+    if len(taps) <= LANES + 1:
+        return lanes.even_sum(lanes.load(lines, at - LANES, LANES), here, lanes.load(lines, at + LANES, LANES), taps)
+    total = here * taps[0]
+    for t in range(1, len(taps)):
+        total += (lanes.load(lines, at - t, LANES) + lanes.load(lines, at + t, LANES)) * taps[np.uintp(t)]
+    return total
 
 
 @cpu_kernel
 def _blur_rows(start: int, stop: int, images: Any, down: Any, across: Any, wrap: bool, out: Any) -> None:
     _, rows, cols = images.shape
-    radius_y, radius_x = down.shape[1] - 1, across.shape[1] - 1
-    margin = (radius_x + LANES - 1) // LANES * LANES
-    line, row_starts, shifts = (
-        lanes.scratch(images, _LINE),
-        lanes.scratch(np.int32, _ROWS),
-        lanes.scratch(np.int32, _ROWS),
-    )
-    for t in range(2 * radius_x + 1):
-        shifts[t] = t - radius_x
+    radius_y, radius_x, groups = down.shape[1] - 1, across.shape[1] - 1, -(-rows // _ROWS)
+    margin = (radius_x // LANES + 1) * LANES
+    lines, starts = lanes.scratch(images, _LINES), lanes.scratch(np.int32, _SOURCES)
     for left in range(0, cols, _STRIP):
         right = min(left + _STRIP, cols)
         low, high = max(left - margin, 0), min(right + margin, cols)
-        origin = margin - left  # where column 0 would lie in `line`
+        origin = margin - left  # where column 0 would lie in a line
         for number in range(start, stop):
-            plane, row = number // rows, number % rows
+            plane, top = number // groups, number % groups * _ROWS
             image, taps = images[plane], down[plane % len(down)]
-            for t in range(2 * radius_y + 1):
-                row_starts[t] = fold(row + t - radius_y, rows, wrap) * cols
-            _correlate(image, low, row_starts, taps, high - low, line, origin + low)
+            for t in range(2 * radius_y + _ROWS):
+                starts[t] = fold(top + t - radius_y, rows, wrap) * cols
+            whole = high - (high - low) % (2 * LANES)
+            for col in range(low, whole, 2 * LANES):
+                _down(image, col, 2 * LANES, starts, taps, lines, origin + col)
+            if whole < high:
+                _down(image, whole, high - whole, starts, taps, lines, origin + whole)
             for first, last in ((left - radius_x, 0), (cols, right + radius_x)):
                 for col in range(first, last):
                     source = fold(col, cols, wrap)
                     if low <= source < high:
-                        line[origin + col] = line[origin + source]
+                        for line in range(origin, origin + _LINES, _PITCH):
+                            lines[np.uintp(line + col)] = lines[np.uintp(line + source)]
                     else:
-                        _correlate(image, source, row_starts, taps, 1, line, origin + col)
-            _correlate(line, margin, shifts, across[plane % len(down)], right - left, out[plane, row], left)
+                        _down(image, source, 1, starts, taps, lines, origin + col)
+            taps, whole = across[plane % len(down)], right - (right - left) % LANES
+            for line in range(min(_ROWS, rows - top)):
+                row, at = out[plane, top + line], origin + line * _PITCH
+                for col in range(left, whole, LANES):
+                    lanes.store(row, col, LANES, _across(lines, at + col, taps))
+                if whole < right:
+                    lanes.store(row, whole, right - whole, _across(lines, at + whole, taps))

@@ -33,32 +33,29 @@ def _spread(builder: Any, vector: Any, group: int) -> Any:
     return builder.shuffle_vector(vector, vector, _indices([i - i % 4 + group for i in range(LANES)]))
 
 
-def _quad_addresses(context: Any, builder: Any, signature: Any, args: Any, group: int, row: int) -> list[Any]:
+def _quad_addresses(context: Any, builder: Any, signature: Any, args: Any, group: int) -> list[list[Any]]:
+    """For each row, where the quads of one register are."""
     array, origin, stride, offsets = args[:4]
-    start = builder.add(origin, builder.mul(stride, stride.type(row)))
     listed = context.make_array(signature.args[3])(context, builder, offsets).data
-    addresses = []
-    for q in range(QUADS):
-        offset = builder.sext(builder.load(builder.gep(listed, [_I32(4 * q + group)])), start.type)
-        addresses.append(_address(context, builder, signature.args[0], array, builder.add(start, offset), 4))
-    return addresses
+    starts = [builder.sext(builder.load(builder.gep(listed, [_I32(4 * q + group)])), origin.type) for q in range(QUADS)]
+    rows = [builder.add(origin, builder.mul(stride, stride.type(row))) for row in range(len(signature.args[4]))]
+    return [[_address(context, builder, signature.args[0], array, builder.add(r, s), 4) for s in starts] for r in rows]
 
 
 @intrinsic
 def gather_columns(_: Any, array: Any, origin: Any, stride: Any, offsets: Any, weights: Any) -> Any:
     """For c in 0..3, the lanes sum_r weights[r] * array[origin + offsets + r * stride + c].
 
-    `offsets` is an int32 array of `LANES` elements, and `weights` a tuple of lanes.
+    `offsets` is an int32 array of at least `LANES` elements, and `weights` a tuple of lanes.
     """
     result = types.UniTuple(Lanes(array.dtype), 4)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sums: list[Any] = [None] * 4
         for group in range(4):
+            addresses = _quad_addresses(context, builder, signature, args, group)
             for row, weight in enumerate(cgutils.unpack_tuple(builder, args[4])):
-                quads = [
-                    builder.load(a, align=4) for a in _quad_addresses(context, builder, signature, args, group, row)
-                ]
+                quads = [builder.load(address, align=4) for address in addresses[row]]
                 while len(quads) > 1:
                     both = _indices(range(2 * quads[0].type.count))
                     quads = [builder.shuffle_vector(a, b, both) for a, b in zip(quads[::2], quads[1::2], strict=True)]
@@ -75,9 +72,10 @@ def scatter_columns(_: Any, array: Any, origin: Any, stride: Any, offsets: Any, 
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         for group, quads in enumerate(_transposed(builder, cgutils.unpack_tuple(builder, args[5]))):
+            addresses = _quad_addresses(context, builder, signature, args, group)
             for row, weight in enumerate(cgutils.unpack_tuple(builder, args[4])):
                 terms = builder.fmul(quads, _spread(builder, weight, group))
-                for q, address in enumerate(_quad_addresses(context, builder, signature, args, group, row)):
+                for q, address in enumerate(addresses[row]):
                     term = builder.shuffle_vector(terms, terms, _indices(range(4 * q, 4 * q + 4)))
                     builder.store(builder.fadd(builder.load(address, align=4), term), address, align=4)
 

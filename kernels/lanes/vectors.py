@@ -234,6 +234,38 @@ def slide(_: Any, low: Any, high: Any, by: Any) -> Any:
 
 
 @intrinsic
+def even_sum(_: Any, before: Any, here: Any, after: Any, taps: Any) -> Any:
+    """sum_t taps[|t|] x[j + t] for the lanes j of `here`, where x runs on into `before` and `after`.
+
+    `taps` is a 1-D array of at most `LANES` + 1. Shifting in registers is quicker than a misaligned load for each tap.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        listed = context.make_array(taps)(context, builder, args[3])
+
+        def times(value: Any, t: int) -> Any:
+            return builder.fmul(
+                value, _broadcast(builder, builder.load(builder.gep(listed.data, [_I32(t)]))), flags=_FUSE
+            )
+
+        result, end = cgutils.alloca_once_value(builder, times(args[1], 0)), builder.append_basic_block()
+        for t in range(1, LANES + 1):
+            step = builder.append_basic_block()
+            builder.cbranch(builder.icmp_signed(">", listed.nitems, listed.nitems.type(t)), step, end)
+            builder.position_at_end(step)
+            pair = (
+                builder.shuffle_vector(*args[i : i + 2], _indices(range(by, by + LANES)))
+                for i, by in ((0, LANES - t), (1, t))
+            )
+            builder.store(builder.fadd(builder.load(result), times(builder.fadd(*pair), t), flags=_FUSE), result)
+        builder.branch(end)
+        builder.position_at_end(end)
+        return builder.load(result)
+
+    return here(before, here, after, taps), emit
+
+
+@intrinsic
 def add_each(_: Any, sums: Any, terms: Any, count: Any) -> Any:
     """A tuple of lanes, `sums`, with the first `count` lanes of each of `terms` added."""
 

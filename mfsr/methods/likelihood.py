@@ -97,7 +97,8 @@ class Likelihood:
             for frame in np.flatnonzero(poor & self.used & (np.arange(len(poor)) != self.reference)).tolist():
                 self.used[frame] = False
                 self._good[frame] = self.present[frame] = self.trust[frame] = 0
-            self._favour_reference()
+            if float((self.present[self.reference] - self.trust[self.reference]).max()) > 0.5:
+                self._favour_reference()
 
     def _favour_reference(self) -> None:
         """The reference defines the geometry, so it is doubted only where most other frames agree with each other."""
