@@ -50,10 +50,10 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Arrays], dict[str, Any]]:
 
 
 def _write(path: Path, kind: str, arrays: Arrays, facts: dict[str, Any]) -> None:
-    with replacing(path) as draft, h5py.File(draft, "w") as file:
+    with replacing(path) as draft, h5py.File(draft, "w", libver=("v110", "v110")) as file:
         file.attrs.update({"format": f"mfsr-{kind}", "version": _VERSION, "facts": json.dumps(facts)})
         for name, values in arrays.items():
-            file.create_dataset(name, data=values, fletcher32=True)
+            file.create_dataset(name, data=values, chunks=values.shape, fletcher32=True)
 
 
 def _read(path: Path, kind: str) -> tuple[Arrays, dict[str, Any]]:

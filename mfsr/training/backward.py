@@ -23,7 +23,7 @@ def pose(network: UnrolledNetwork, batch: Batch) -> tuple[Observation, Array]:
     sigmas = batch.psf.reshape(-1, 2)
     imaging = ImagingModel(
         batch.motion.repeat(channels, axis=0),
-        samples[1:],
+        (samples[1], samples[2]),
         gaussian_psf(sigmas[0] if (sigmas == sigmas[0]).all() else sigmas),
         batch.truth.shape[2:],
         scale=network.domain.scale,
@@ -60,7 +60,7 @@ def backward(network: UnrolledNetwork, observed: Observation, tape: list[Step], 
         prior = kernels.filter_bank_rbf_gradients(network.grouped(image), network.grouped(gradient), **network.bank(t))
         for name in ("filters", "weights", "linear"):
             slopes[name][t] = -getattr(prior, name)
-        seen = model.forward(gradient)
+        seen = observed.back.forward(gradient)
         slopes["lambdas"][t] = -kernels.dot(seen, influence)
         if network.kind == "B":
             upstream = kernels.diagonal_product(seen, observed.roots, out=seen)[..., None, :, :]

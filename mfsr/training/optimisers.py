@@ -13,9 +13,10 @@ from ..methods.unrolled.network import Parameters, project
 Gradient = Callable[[Parameters], Parameters]
 
 # About how far one update may move a parameter. A lambda moves by this fraction of itself.
-_RATES = {"filters": 1e-2, "weights": 4e-5, "linear": 1e-4, "lambdas": 2e-2}
-_RATES |= {"data_filters": 3e-3, "data_weights": 4e-5, "data_linear": 3e-3}
+_RATES = {"filters": 7e-3, "weights": 1.5e-5, "linear": 5e-5, "lambdas": 1e-2}
+_RATES |= {"data_filters": 3e-3, "data_weights": 3e-5, "data_linear": 3e-3}
 _MOMENTUM, _MEMORY, _TINY = 0.9, 0.99, 1e-20
+_CAP, _LEAST_SIZE = 1.2, 1e-4
 
 
 class Clock(NamedTuple):
@@ -28,8 +29,9 @@ class Clock(NamedTuple):
 
 def adam(theta: Parameters, memory: Parameters, gradient: Gradient, clock: Clock) -> tuple[Parameters, Parameters]:
     """Projected Adam. Filters take their steps in the DCT basis, in which their gradient's terms are least coupled."""
-    moved, kept = {}, {}
-    for name, slope in _tangent(theta, gradient(theta)).items():
+    moved: Parameters = {}
+    kept: Parameters = {}
+    for name, slope in _capped(_tangent(theta, gradient(theta)), memory, kept).items():
         basis = _cosines(device_of(slope), slope.shape[2:]) if name.endswith("filters") else None
         if basis is not None:
             slope = slope.reshape(*slope.shape[:2], -1) @ basis.T
@@ -69,6 +71,15 @@ def _running(memory: Parameters, kept: Parameters, key: str, value: Array, decay
     """An exponential average of `value`, without the bias of its start from 0."""
     kept[key] = decay * memory.get(key, 0) + (1 - decay) * value
     return kept[key] / (1 - decay**clock.iteration)
+
+
+def _capped(slopes: Parameters, memory: Parameters, kept: Parameters) -> Parameters:
+    """The gradient, cut down to about its usual size: a rare, hard batch would otherwise outweigh many others."""
+    size = np.sqrt((slopes["weights"] ** 2).sum().reshape(1)) + _TINY
+    usual = memory.get("usual size", size)
+    allowed = np.minimum(size, _CAP * usual + _LEAST_SIZE)
+    kept["usual size"] = 0.95 * usual + 0.05 * allowed
+    return {name: slope * (allowed / size) for name, slope in slopes.items()}
 
 
 def _tangent(theta: Parameters, slopes: Parameters) -> Parameters:

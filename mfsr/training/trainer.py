@@ -191,7 +191,7 @@ class Trainer:
         return state._replace(best=best, curve=[*state.curve, [state.iteration, psnr]])
 
     def _result(self, fault: str | None) -> UnrolledNetwork:
-        record = {"type": self.network.kind, "settings": asdict(self.settings), "dataset": self._data}
+        record: dict[str, Any] = {"type": self.network.kind, "settings": asdict(self.settings), "dataset": self._data}
         record |= {"device": self.device.name, "validation": self.curve, "diverged": fault}
         history = [*self.network.history, json.loads(json.dumps(record))]
         return self.network.replace(parameters=self._state.best, history=history, name="trained").on(CPU)

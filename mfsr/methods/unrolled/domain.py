@@ -8,14 +8,24 @@ import numpy as np
 
 from ...imaging.model import ImagingModel
 from ...imaging.motion import diversity
+from ...imaging.psf import PSF, GaussianPSF, gaussian_psf
 
-# What the shipped models bear, as multiples of what they were trained on. See docs/training.md.
-_PSF_RANGE = (0.7, 1.3)
-_THINNEST = 0.7
-_LEAST_DIVERSITY = 0.7
-_NOISIEST = 16.0
 
-_OVERSHOOT = 4.0  # how far a sharpened image may pass the frames' extremes, over their difference
+class Tolerance(NamedTuple):
+    """How far an input may differ from those of training, as multiples of theirs."""
+
+    psf: tuple[float, float]
+    noise: tuple[float, float]
+    density: float
+    diversity: float
+
+
+# Measured on the shipped models: where they stay well ahead of the average, and where they are ahead of `vb` too.
+USABLE = Tolerance(psf=(0.5, 1.6), noise=(0.0, 16.0), density=0.7, diversity=0.7)
+BEST = Tolerance(psf=(0.9, 1.1), noise=(0.6, 4.0), density=0.9, diversity=0.9)
+
+_UNLIKE_A_GAUSSIAN = 0.03  # in the transfer function, at any frequency
+_OVERSHOOT = 0.6  # how far a sharpened image may pass the frames' extremes, over their difference
 _STRAY = 0.1  # of the data range: as far as noise and glints take frames beyond it
 
 
@@ -29,25 +39,36 @@ class Domain(NamedTuple):
     diversity: float = 1.0  # how evenly they lie, from 0 to 1
     blur_after_sampling: bool = False
 
-    def mismatch(self, imaging: ImagingModel, noise: float | None, data_range: float) -> str | None:
-        """Why the network cannot be adapted to this input, as the end of a sentence about it; or None."""
+    def mismatch(self, imaging: ImagingModel, noise: float | None, data_range: float, bear: Tolerance) -> str | None:
+        """Why the network does not suit this input, as the end of a sentence about it; or None."""
         if imaging.scale != self.scale:
             return f"is for scale {self.scale}, not {imaging.scale}"
         if self.psf is None:
             return None
         if imaging.blur_after_sampling != self.blur_after_sampling:
             return f"was trained with blur_after_sampling={self.blur_after_sampling}"
-        sigmas, (least, most) = _sigmas(imaging), np.array(self.psf)
-        if (sigmas < _PSF_RANGE[0] * least).any() or (sigmas > _PSF_RANGE[1] * most).any():
-            suits = " to ".join(_pair(bound) for bound in (_PSF_RANGE[0] * least, _PSF_RANGE[1] * most))
-            return f"suits a PSF from {suits} frame pixels, not {', '.join(map(_pair, sigmas))}"
-        if (density := density_of(imaging.motion)) < _THINNEST * self.density:
+        sigmas, (least, most) = _sigmas(imaging), np.multiply(self.psf, np.reshape(bear.psf, (2, 1)))
+        if ((sigmas < least) | (sigmas > most)).any():
+            return f"suits a PSF from {_pair(least)} to {_pair(most)} frame pixels, not {', '.join(map(_pair, sigmas))}"
+        if not _near_gaussian(imaging):
+            return "was trained on Gaussian PSFs, and this kernel is far from a centred, upright Gaussian"
+        if (density := density_of(imaging.motion)) < bear.density * self.density:
             return f"needs about {self.density:.2f} samples to an output pixel, and these frames give {density:.2f}"
-        if diversity(imaging.motion, imaging.shape) < _LEAST_DIVERSITY * self.diversity:
+        if diversity(imaging.motion, imaging.shape) < bear.diversity * self.diversity:
             return "needs frames that sample evenly between each other's pixels, and these do not"
-        if noise and self.noise and (ratio := self.noise_ratio(imaging, noise) / data_range) > _NOISIEST:
-            return f"copes with {_NOISIEST:g} times the noise that it was trained for, and this is {ratio:.0f} times"
+        ratio = self.noise_ratio(imaging, noise) / data_range if noise is not None and self.noise else 1
+        if not bear.noise[0] <= ratio <= bear.noise[1]:
+            return (
+                f"suits {bear.noise[0]:g} to {bear.noise[1]:g} times the noise of its training, not {ratio:.3g} times"
+            )
         return None
+
+    def return_psf(self, imaging: ImagingModel) -> PSF:
+        """The PSF for A'. The long steps are tuned to the blur of A'A, so what A lacks of it is added here."""
+        sigmas = _sigmas(imaging)
+        if self.psf is None or (sigmas >= self.psf[0]).all():
+            return imaging.psf
+        return gaussian_psf(np.sqrt(2 * np.maximum(sigmas, self.psf[0]) ** 2 - sigmas**2))
 
     def window(
         self, imaging: ImagingModel, low: float, high: float, data_range: float, noise: float | None
@@ -62,7 +83,7 @@ class Domain(NamedTuple):
         contrast, floor, ceiling = high - low, 0.0, data_range
         stray = _STRAY * data_range + 5 * (noise or 0)
         if low < -stray or high > data_range + stray:
-            floor, ceiling = low - contrast / 2, high + contrast / 2
+            floor, ceiling = -math.inf, math.inf
         black, white = max(floor, low - _OVERSHOOT * contrast), min(ceiling, high + _OVERSHOOT * contrast)
         wanted = data_range if noise is None or not self.noise else self.noise_ratio(imaging, noise)
         span = max(white - black, wanted) or data_range
@@ -80,12 +101,20 @@ def density_of(motion: np.ndarray) -> float:
 
 def _sigmas(imaging: ImagingModel) -> np.ndarray:
     """The PSF's standard deviation along (row, col) in frame pixels, for each channel."""
-    sigmas = []
-    for kernel in imaging.psf.kernels(imaging.scale):
-        for profile in (kernel.sum(axis=1), kernel.sum(axis=0)):
-            places = np.arange(len(profile))
-            sigmas.append(math.sqrt(max(profile @ (places - profile @ places) ** 2, 0)))
-    return np.reshape(sigmas, (-1, 2)) / imaging.scale
+    if isinstance(imaging.psf, GaussianPSF):
+        return np.array(imaging.psf.sigma)
+    profiles = imaging.psf.value.sum(axis=1), imaging.psf.value.sum(axis=0)
+    variances = [profile @ (np.arange(len(profile)) - len(profile) // 2) ** 2 for profile in profiles]
+    return np.sqrt(np.maximum([variances], 0)) / imaging.scale
+
+
+def _near_gaussian(imaging: ImagingModel) -> bool:
+    if isinstance(imaging.psf, GaussianPSF):
+        return True
+    impulse, both = np.zeros((64, 64)), (imaging.psf, gaussian_psf(_sigmas(imaging)))
+    impulse[32, 32] = 1
+    given, gaussian = (psf.on_grid(imaging.scale).apply(impulse, "wrap") for psf in both)
+    return bool(np.abs(np.fft.rfft2(given - gaussian)).max() < _UNLIKE_A_GAUSSIAN)
 
 
 def _pair(sigma: np.ndarray) -> str:

@@ -5,21 +5,26 @@ from scipy import fft
 
 LIMITS, DATA_LIMITS = 0.4, 0.2  # the RBFs' centres span plus and minus this; white is 1
 _DATA_FILTERS, _DATA_SIZE = 8, 5
-_LAMBDAS = (1.5, 3.0)
-_SHRINK, _KNEE = 0.1, 0.02
+# As in Chebyshev's iteration, long steps bring in the detail that the PSF weakened, and short ones damp the overshoot.
+_CYCLE, _SHORT_CYCLE = (1.7, 8.5, 1.2, 3.5, 1.2, 30.0, 1.3, 2.0, 6.4, 1.1), (1.5, 3.0, 1.2)
+_SHRINK, _KNEE = 0.3, 0.02  # the share of a small response that a step removes, and what counts as small
+_TAPER = 1.5  # pixels
 
 
 def regulariser(steps: int, count: int, shape: tuple[int, int, int], rbfs: int, seed: int) -> dict[str, np.ndarray]:
-    """Cosine filters of `shape`, (C, h, w), under an activation that shrinks small responses alone."""
+    """Tapered cosine filters of `shape`, (C, h, w), under an activation that shrinks small responses alone."""
     filters = cosines(shape)[1 : count + 1]
     extra = np.random.default_rng(seed).standard_normal((count - len(filters), *shape))
+    taper = np.exp(-0.5 * ((np.arange(shape[-1]) - shape[-1] // 2) / _TAPER) ** 2)
     centres = np.linspace(-LIMITS, LIMITS, rbfs) / _KNEE
     weights = _SHRINK * shape[0] / count * _KNEE * centres / (1 + centres**2)
     return {
-        "filters": np.tile(np.concatenate([filters, extra]), (steps, 1, 1, 1, 1)),
+        "filters": np.tile(np.concatenate([filters, extra]) * np.outer(taper, taper), (steps, 1, 1, 1, 1)),
         "weights": np.tile(weights, (steps, count, 1)),
         "linear": np.zeros((steps, count)),
-        "lambdas": np.resize(_LAMBDAS, steps),
+        "lambdas": np.concatenate(
+            [np.resize(_SHORT_CYCLE, steps % len(_CYCLE)), np.tile(_CYCLE, steps // len(_CYCLE))]
+        ),
     }
 
 

@@ -128,9 +128,9 @@ class UnrolledNetwork:
 
     def run(self, observed: Observation, tape: list[Step] | None = None) -> Array:
         """u_T, (planes, H, W), on the observation's grid. Each step is added to `tape`, for the backward pass."""
-        model, image, lambdas = observed.model, observed.start, self.parameters["lambdas"]
+        image, lambdas = observed.start, self.parameters["lambdas"]
         for t in range(len(lambdas)):
-            residual = influence = model.forward(image)
+            residual = influence = observed.model.forward(image)
             if self.kind == "B":
                 unrolled.weigh_residual(residual, observed.frames, observed.roots)
                 influence = kernels.filter_bank_rbf(residual[..., None, :, :], **self.bank(t, "data_"))[..., 0, :, :]
@@ -140,7 +140,7 @@ class UnrolledNetwork:
             if tape is not None:
                 tape.append(Step(image, residual, influence))
             following = kernels.filter_bank_rbf(self.grouped(image), **self.bank(t)).reshape(image.shape)
-            unrolled.descend(image, following, model.adjoint(influence), lambdas[t : t + 1])
+            unrolled.descend(image, following, observed.back.adjoint(influence), lambdas[t : t + 1])
             image = following
         return image
 
@@ -178,7 +178,7 @@ class UnrolledNetwork:
         if float(good.min()) <= 0:  # what is ignored may be NaN, and must not count towards the frames' range
             frames = np.where(good > 0, frames, frames[0].reshape(-1)[good.argmax()])
         black, span = self.domain.window(imaging, float(frames.min()), float(frames.max()), data_range, noise)
-        observed = Observation(imaging, device.asarray((frames - black) / span), good)
+        observed = Observation(imaging, device.asarray((frames - black) / span), good, self.domain.return_psf(imaging))
         return device.asarray(observed.grid.crop(self.on(device).run(observed)) * span + black)
 
 
