@@ -7,10 +7,10 @@ import numpy as np
 
 import mfsr
 from mfsr.data_gen.burst import Burst, simulate_burst
-from mfsr.data_gen.scores import psnr
+from mfsr.data_gen.scores import psnr, ssim
 
 from .images import grey, load_scenes
-from .metrics import burst_overlap, motion_error, ssim
+from .metrics import burst_overlap, motion_error
 from .peers.bicubic import bicubic
 from .peers.tv import best_tv
 from .peers.vidsr import run_vidsr

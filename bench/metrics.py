@@ -4,29 +4,14 @@ import itertools
 
 import numpy as np
 from scipy import ndimage, optimize
-from skimage.metrics import structural_similarity
 
 from mfsr.data_gen.burst import Burst
 from mfsr.data_gen.motion import sample_positions
-from mfsr.data_gen.scores import overlap, psnr, scored_region
+from mfsr.data_gen.scores import overlap, psnr
 
 
 def burst_overlap(burst: Burst) -> np.ndarray:
     return overlap(burst.motion, burst.frames.shape[1:3], burst.truth.shape[:2])
-
-
-def ssim(image: np.ndarray, truth: np.ndarray, valid: np.ndarray) -> float:
-    """Wang et al.'s SSIM of images in 0..1, averaged over the pixels that `psnr` scores."""
-    _, local = structural_similarity(
-        image.astype(np.float64),
-        truth.astype(np.float64),
-        data_range=1.0,
-        channel_axis=-1 if truth.ndim == 3 else None,
-        gaussian_weights=True,
-        use_sample_covariance=False,
-        full=True,
-    )
-    return float(local[scored_region(truth.shape, valid)].mean())
 
 
 def motion_error(motion: np.ndarray, burst: Burst) -> float:

@@ -22,10 +22,3 @@ def test_the_best_shift_and_offset_are_found_on_clear_pixels():
     truth, clear = rng.random((64, 64)), rng.random((64, 64)) > 0.1
     image = np.roll(truth, (3, -2), (0, 1)) + rng.normal(5, 0.01, truth.shape)
     assert metrics.psnr_after_best_shift(image, truth * clear, clear, 1.0) == pytest.approx(40, abs=0.3)
-
-
-def test_ssim_ignores_what_is_not_valid():
-    truth = np.random.default_rng(0).random((48, 48, 3))
-    valid = np.indices((48, 48))[0] >= 16
-    assert metrics.ssim(truth * valid[..., None], truth, valid) == pytest.approx(1)
-    assert metrics.ssim(truth * valid[..., None], truth, np.ones_like(valid)) < 0.9

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mfsr.data_gen.motion import similarity_motion
-from mfsr.data_gen.scores import overlap, psnr
+from mfsr.data_gen.scores import overlap, psnr, ssim
 
 
 def test_overlap_loses_the_strips_that_a_shifted_frame_misses():
@@ -33,3 +33,10 @@ def test_psnr_refuses_what_it_cannot_score():
         psnr(np.zeros((20, 20)), np.zeros((20, 21)))
     with pytest.raises(ValueError, match="no valid pixel"):
         psnr(np.zeros((16, 16)), np.zeros((16, 16)))
+
+
+def test_ssim_ignores_what_is_not_valid():
+    truth = np.random.default_rng(0).random((48, 48, 3))
+    valid = np.indices((48, 48))[0] >= 16
+    assert ssim(truth * valid[..., None], truth, valid) == pytest.approx(1)
+    assert ssim(truth * valid[..., None], truth, np.ones_like(valid)) < 0.9

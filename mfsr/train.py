@@ -1,0 +1,8 @@
+"""``python -m mfsr.train``"""
+
+import sys
+
+from .cli.train import main
+
+if __name__ == "__main__":
+    sys.exit(main())
