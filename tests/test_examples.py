@@ -1,0 +1,24 @@
+import re
+import runpy
+
+import pytest
+
+from .conftest import ROOT
+
+
+def printed(name, capsys):
+    runpy.run_path(ROOT / "examples" / name)
+    return capsys.readouterr().out
+
+
+def test_burst(capsys):
+    error, expected = map(float, re.search(r"Error (\S+) rms; expected (\S+)", printed("burst.py", capsys)).groups())
+    assert error == pytest.approx(expected, rel=0.7)
+
+
+def test_line_scan(capsys):
+    assert re.search(r"Method learned.*ran at 10[01]\.\d+%", printed("line_scan.py", capsys), re.DOTALL)
+
+
+def test_analysis(capsys):
+    assert float(printed("analysis.py", capsys).split()[1]) > 19
