@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -33,9 +33,9 @@ class Device:
         """The module of a kernel family that runs it here: its `cpu.py` or its `cuda.py`."""
         return _module(package, self.name)
 
-    def map(self, function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[Any]:
-        """The results of independent `jobs`, in order. Here each core takes whole jobs."""
-        return threads.each(function, jobs)
+    def map(self, function: Callable[[Any], Any], jobs: Iterable[Any], at_once: int) -> Iterator[Any]:
+        """The results of independent `jobs`, in order. Here each core takes whole jobs, up to `at_once`."""
+        return threads.each(function, jobs, at_once)
 
     def asarray(self, values: Any, dtype: DTypeLike = np.float32) -> Array:
         """`values` as a C-contiguous array on this device; a copy only if need be."""

@@ -4,7 +4,7 @@ Under `NUMBA_ENABLE_CUDASIM=1` the same pipeline runs in Numba's simulator, on N
 """
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
@@ -78,7 +78,7 @@ class _Gpu(Device):
     name = "cuda"
     tile_side = 2048
 
-    def map(self, function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[Any]:
+    def map(self, function: Callable[[Any], Any], jobs: Iterable[Any], at_once: int) -> Iterator[Any]:
         return map(function, jobs)
 
 

@@ -5,8 +5,10 @@ Numba's own threading layers are either not thread-safe or not fork-safe, and th
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -34,15 +36,34 @@ def available() -> int:
     return getattr(_this_thread, "limit", THREADS)
 
 
-def each(function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[Any]:
-    """`map`, with the cores shared out by job rather than within each kernel."""
-    workers = min(available(), len(jobs))
-    share = available() // workers
-    pool = ThreadPoolExecutor(workers, "mfsr", lambda: setattr(_this_thread, "limit", share))
+def each(function: Callable[[Any], Any], jobs: Iterable[Any], at_once: int) -> Iterator[Any]:
+    """`map`, with the cores shared out by job rather than within each kernel. No more than `at_once` jobs run."""
+    workers = min(available(), at_once)
+    pool = ThreadPoolExecutor(workers, "mfsr")
     try:
-        yield from pool.map(function, jobs)
+        yield from in_order(partial(pool.submit, limited, available() // workers, function), jobs, 2 * workers)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_order(submit: Callable[[Any], Any], jobs: Iterable[Any], ahead: int) -> Iterator[Any]:
+    """The results of the futures that `submit` gives. Only so many are made `ahead`, which bounds their memory."""
+    pending: deque[Any] = deque()
+    for job in jobs:
+        pending.append(submit(job))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def limited(count: int, function: Callable[..., Any], *args: Any) -> Any:
+    """`function(*args)`, with its kernels on no more than `count` threads."""
+    before, _this_thread.limit = available(), count
+    try:
+        return function(*args)
+    finally:
+        _this_thread.limit = before
 
 
 def run(kernel: Callable[..., None], count: int, nanoseconds: float, *args: Any) -> None:

@@ -21,4 +21,4 @@ def array_stack(name: str, array: Any, layout: str | None) -> Stack:
         axes = array_axes(shape, layout)
         # PyTorch has dtypes of its own: ask NumPy about an empty slice.
         dtype = array.dtype if isinstance(array.dtype, np.dtype) else np.asarray(array[:0]).dtype
-        return Stack(name, shape, dtype, axes, partial(nullcontext, array))
+        return Stack(name, shape, dtype, axes, partial(nullcontext, array), windowed=True)

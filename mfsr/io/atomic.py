@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .errors import FileError
+
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
     """Raise, before any work is done, if an output cannot be written or would replace an input or another output."""
@@ -18,7 +20,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
         if target in seen:
             raise ValueError(f"{path}: named for two outputs; give each its own file")
         seen.add(target)
-        with _writing(path):
+        with writing(path):
             if target.exists():
                 if any(target.samefile(other) for other in inputs):
                     raise ValueError(f"{path}: the output would replace an input; choose another name")
@@ -37,7 +39,7 @@ def replacing(path: Path) -> Iterator[Path]:
     check_outputs([path])
     target = path.resolve()
     draft = target.with_name(f".mfsr-{secrets.token_hex(8)}.tmp")
-    with _writing(path):
+    with writing(path):
         try:
             yield draft
             with draft.open("r+b") as file:
@@ -50,8 +52,11 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: object) -> Iterator[None]:
+    """Put `path` on an error inside, unless that is another file's."""
     try:
         yield
+    except FileError:
+        raise
     except OSError as error:
-        raise OSError(f"{path}: cannot be written: {error.strerror or error}") from error
+        raise FileError(f"{path}: cannot be written: {error.strerror or error}") from error

@@ -8,6 +8,10 @@ class Unusable(ValueError):
     """The content was decoded, and is not what was asked for. `reading` adds the file's name."""
 
 
+class FileError(OSError):
+    """An error that already names its file."""
+
+
 BAYER = "holds a raw Bayer mosaic, which is neither grey nor colour; demosaic it first"
 TRUNCATED = "the file is cut short"
 
@@ -24,4 +28,4 @@ def reading(name: object) -> Iterator[None]:
     except ImportError:
         raise
     except Exception as error:
-        raise OSError(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+        raise FileError(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}") from error

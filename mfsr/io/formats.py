@@ -1,4 +1,8 @@
-"""Which module handles which file. Each has ``scan(path, part, layout) -> list[Stack]``; some have ``write``."""
+"""Which module handles which file. Each has ``scan(path, part, layout) -> list[Stack]``.
+
+Some can ``write(path, image, metadata)``, and some ``reserve(path, shape, dtype, metadata)``: write all but the pixels,
+and give the offset at which those go, row after row.
+"""
 
 from importlib import import_module
 from pathlib import Path

@@ -1,5 +1,6 @@
 """HDF5."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,6 +14,8 @@ from .layout import array_axes
 from .metadata import Metadata
 from .stack import Stack
 
+_LARGEST_CHUNK = 2**20  # values; a chunk is read whole, however little of it is wanted
+
 
 def scan(path: Path, part: str | None, layout: str | None) -> list[Stack]:
     with h5py.File(path, "r") as file:
@@ -21,13 +24,16 @@ def scan(path: Path, part: str | None, layout: str | None) -> list[Stack]:
         if not isinstance(dataset, h5py.Dataset):
             raise Unusable(f"has no dataset {name!r}; it has: {', '.join(numeric_datasets(file))}")
         axes = array_axes(dataset.shape, layout or _text(dataset.attrs.get("layout", "")) or None)
-        opener = partial(open_dataset, path, name)
-        return [Stack(str(path), dataset.shape, dataset.dtype, axes, opener, metadata=_metadata(dataset.attrs))]
+        opener, metadata = partial(open_dataset, path.absolute(), name), _metadata(dataset.attrs)
+        windowed = dataset.chunks is None or math.prod(dataset.chunks) <= _LARGEST_CHUNK
+        return [Stack(str(path), dataset.shape, dataset.dtype, axes, opener, metadata=metadata, windowed=windowed)]
 
 
-def write(path: Path, image: np.ndarray, metadata: Metadata) -> None:
+def reserve(path: Path, shape: tuple[int, ...], dtype: np.dtype, metadata: Metadata) -> int:
     with path.open("w+b") as handle, h5py.File(handle, "w") as file:
-        attributes = file.create_dataset("image", data=image).attrs
+        image = file.create_dataset("image", shape, dtype)
+        image[-1, -1] = 0  # HDF5 gives a dataset its place when it is first written to
+        attributes = image.attrs
         attributes["layout"] = "HWC"[: image.ndim]
         if metadata.pixel_size:
             attributes.update(pixel_size=metadata.pixel_size, pixel_size_unit=metadata.length_unit)
@@ -36,6 +42,7 @@ def write(path: Path, image: np.ndarray, metadata: Metadata) -> None:
         if profile := metadata.profile_for(colour=image.ndim == 3):
             # Too large, at times, for an attribute.
             file["icc_profile"] = np.frombuffer(profile, np.uint8)
+        return int(image.id.get_offset())
 
 
 @contextmanager

@@ -14,12 +14,14 @@ from .stack import Stack
 
 def scan(path: Path, part: None, layout: str | None) -> list[Stack]:
     with _mapped(path) as array:
-        return [Stack(str(path), array.shape, array.dtype, array_axes(array.shape, layout), partial(_mapped, path))]
+        axes, opener = array_axes(array.shape, layout), partial(_mapped, path.absolute())
+        return [Stack(str(path), array.shape, array.dtype, axes, opener, windowed=True)]
 
 
-def write(path: Path, image: np.ndarray, metadata: Metadata) -> None:
+def reserve(path: Path, shape: tuple[int, ...], dtype: np.dtype, metadata: Metadata) -> int:
     with path.open("wb") as file:
-        np.save(file, image)
+        np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+        return file.tell()
 
 
 @contextmanager

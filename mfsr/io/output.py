@@ -1,19 +1,25 @@
 """Writing an image in its own units, at a chosen depth."""
 
+import io
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .atomic import replacing
+from .atomic import replacing, writing
 from .formats import handler, suffix
 from .metadata import Metadata
+from .room import check_disk, check_memory
 from .source import FrameSource
 
 _WRITABLE = (".png", ".tif", ".tiff", ".fits", ".fit", ".fts", ".npy", ".h5", ".hdf5")
+_USE_FLOATS = "write float32 to .tif, .fits, .npy or .h5"
 
 
 def stored_dtype(path: str | os.PathLike[str], dtype: DTypeLike) -> np.dtype:
@@ -69,18 +75,48 @@ def write_image(
     -------
     The number of pixels that were saturated.
     """
-    path, image = Path(path), np.asarray(image)
-    stored = stored_dtype(path, image.dtype if dtype is None else dtype)
-    if image.ndim < 2 or image.shape[2:] not in ((), (3,)) or not image.size:
-        raise ValueError(f"{path}: an image has shape (H, W) or (H, W, 3), not {image.shape}")
-    saturated = 0
-    if stored.kind != "f" and image.dtype != stored:
-        if not np.isfinite(image).all():
-            raise ValueError(f"{path}: {stored} cannot hold NaN or infinity; write float32 to .tif, .fits, .npy or .h5")
-        image, saturated = _saturate(image, stored)
+    image = np.asarray(image)
+    with image_writer(path, image.shape, image.dtype if dtype is None else dtype, metadata) as append:
+        return append(image)
+
+
+@contextmanager
+def image_writer(
+    path: str | os.PathLike[str], shape: tuple[int, ...], dtype: DTypeLike, metadata: Metadata | None = None
+) -> Iterator[Callable[[np.ndarray], int]]:
+    """`write_image` in bands: gives a function that takes the next rows, and counts those pixels that it saturated.
+
+    Only PNG and FITS are held in memory until the end.
+    """
+    path, metadata = Path(path), metadata or Metadata()
+    stored, module = stored_dtype(path, dtype), handler(path)
+    if len(shape) < 2 or shape[2:] not in ((), (3,)) or 0 in shape:
+        raise ValueError(f"{path}: an image has shape (H, W) or (H, W, 3), not {shape}")
+    size = math.prod(shape) * stored.itemsize
+
+    def append(rows: np.ndarray) -> int:
+        saturated = 0
+        if stored.kind != "f" and rows.dtype != stored:
+            if not np.isfinite(rows).all():
+                raise ValueError(f"{path}: {stored} cannot hold NaN or infinity; {_USE_FLOATS}")
+            rows, saturated = _saturate(rows, stored)
+        with writing(path):
+            file.write(np.ascontiguousarray(rows, stored).ravel().data)
+        return saturated
+
+    file: BinaryIO
     with replacing(path) as draft:
-        handler(path).write(draft, np.ascontiguousarray(image, stored), metadata or Metadata())
-    return saturated
+        if hasattr(module, "reserve"):
+            check_disk(size, draft.parent)
+            offset = module.reserve(draft, shape, stored, metadata)
+            with draft.open("r+b") as file:
+                file.seek(offset)
+                yield append
+        else:
+            check_memory(2 * size, f"{path}: encoding it", "write .h5, .npy or .tif instead")
+            file = pixels = io.BytesIO()
+            yield append
+            module.write(draft, np.frombuffer(pixels.getbuffer(), stored).reshape(shape), metadata)
 
 
 def write_stack(path: str | os.PathLike[str], frames: np.ndarray) -> None:

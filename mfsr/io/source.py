@@ -1,5 +1,6 @@
 """A lazy source of frames, whatever they are stored in."""
 
+import math
 import os
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,10 @@ from .errors import reading
 from .formats import scan_file
 from .metadata import Metadata
 from .paths import expand
+from .room import check_memory
 from .stack import Stack
+
+Window = tuple[slice, slice]
 
 
 class FrameSource:
@@ -25,6 +29,7 @@ class FrameSource:
     shape : (P, H, W) or (P, H, W, 3)
     dtype : the files' own, in this machine's byte order
     paths : the files that the frames are in
+    windowed : whether a window can be read without decoding whole frames
     """
 
     def __init__(self, stacks: Sequence[Stack], paths: Sequence[Path] = ()) -> None:
@@ -45,6 +50,11 @@ class FrameSource:
         self.shape: tuple[int, ...] = (self._starts[-1], *first.frame_shape)
         self.dtype: np.dtype = np.result_type(*{stack.dtype.name for stack in stacks})
         self.paths = tuple(paths)
+        self.windowed = all(stack.windowed for stack in stacks)
+        self.has_alpha = any(stack.has_alpha for stack in stacks)
+        if not self.windowed:
+            size = math.prod(first.frame_shape) * self.dtype.itemsize
+            check_memory(size, f"{first.name}: one frame", "store it as .npy, uncompressed TIFF or HDF5")
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -54,9 +64,9 @@ class FrameSource:
         return self._locate(range(len(self))[frame])[0].metadata
 
     def read(
-        self, frames: slice | Sequence[int] | None = None, window: tuple[slice, slice] | None = None
+        self, frames: slice | Sequence[int] | None = None, window: Window | list[Window] | None = None
     ) -> tuple[Any, np.ndarray | None]:
-        """Read some frames, or all, within a (rows, columns) window.
+        """Read some frames, or all, within a (rows, columns) window, or a list of one for each, all of one size.
 
         Returns
         -------
@@ -66,10 +76,13 @@ class FrameSource:
             False where a pixel is transparent or masked; None if none is.
         """
         wanted = self._indices(frames)
-        window = window or (slice(None), slice(None))
+        windows = window if isinstance(window, list) else [window or (slice(None), slice(None))] * len(wanted)
+        rows, cols = (len(range(size)[part]) for size, part in zip(self.shape[1:3], windows[0], strict=True))
+        size = math.prod((len(wanted), rows, cols, *self.shape[3:])) * self.dtype.itemsize
+        check_memory(size, f"{self._stacks[0].name}: the frames", "read fewer, or a window of them")
         pixels: Any = None
         good = None
-        for slot, frame, frame_good in self._decode(wanted, window):
+        for slot, frame, frame_good in self.decode(wanted, windows):
             if pixels is None:
                 pixels = np.empty_like(frame, dtype=self.dtype, order="C", shape=(len(wanted), *frame.shape))
             pixels[slot] = frame
@@ -79,14 +92,14 @@ class FrameSource:
                 good[slot] = frame_good
         return pixels, good
 
-    def _decode(self, wanted: Sequence[int], window: tuple[slice, slice]) -> Iterator[tuple[int, Any, Any]]:
+    def decode(self, wanted: Sequence[int], windows: Sequence[Window]) -> Iterator[tuple[int, Any, Any]]:
         """Yield (place in `wanted`, pixels, good) in stored order: a file is opened once, a video played once."""
         requests = [(slot, *self._locate(wanted[slot])) for slot in np.argsort(wanted).tolist()]
         for opener, group in groupby(requests, key=lambda request: request[1].open):
             in_file = list(group)
             with reading(in_file[0][1].name), opener() as opened:
                 for slot, stack, frame in in_file:
-                    yield slot, *stack.read(opened, frame, window)
+                    yield slot, *stack.read(opened, frame, windows[slot])
 
     def _indices(self, frames: slice | Sequence[int] | None) -> Sequence[int]:
         everything = range(len(self))

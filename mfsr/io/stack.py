@@ -30,6 +30,8 @@ class Stack:
     metadata: Metadata = field(default_factory=Metadata)
     pick: Callable[[Any], Any] | None = None
     """For a file of many stacks, which share one `open`: finds this one's array in what that gives."""
+    windowed: bool = False
+    """Whether a window can be read without decoding the rest of the frame."""
 
     def __post_init__(self) -> None:
         if self.dtype.kind not in "buif":

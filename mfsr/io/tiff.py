@@ -1,5 +1,6 @@
 """TIFF, through tifffile: which series are frames, and what their axes and tags mean."""
 
+import math
 import struct
 from functools import partial
 from operator import methodcaller
@@ -18,6 +19,7 @@ from .stack import Stack
 from .tiff_pixels import Pages, open_series
 
 _RESOLUTION_UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
+_LARGEST_CLASSIC = 2**32 - 2**25  # bytes of pixels that leave room for the tags; more need BigTIFF
 _GREY_OR_RGB = {PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.RGB}
 # Time, and tifffile's two names for unlabelled pages.
 _LETTERS = {"T": "P", "I": "P", "Q": "P", "Y": "H", "X": "W", "S": "C", "C": "C"}
@@ -43,27 +45,32 @@ def scan(path: Path, part: str | None, layout: str | None) -> list[Stack]:
         elif len(found) > 1 and (file.is_ome or len({series.keyframe.shape for _, series in found}) > 1):
             shapes = ", ".join(str(series.shape) for _, series in found[:4])
             raise Unusable(f"holds separate images, of shapes {shapes}; pick one, as in {path.name}::0")
-        opener = partial(open_series, path)
+        opener = partial(open_series, path.absolute())
         return [_stack(str(path), opener, key, series, layout) for key, series in found]
 
 
-def write(path: Path, image: np.ndarray, metadata: Metadata) -> None:
+def reserve(path: Path, shape: tuple[int, ...], dtype: np.dtype, metadata: Metadata) -> int:
     unit = {name: code for code, name in _RESOLUTION_UNITS.items()}.get(metadata.length_unit)
     size, description = metadata.pixel_size, None
     if size and unit is None:
         # TIFF itself knows only inches and centimetres. ImageJ's description names any other unit.
         name = metadata.length_unit.replace("\u00b5", "u").replace("\u03bc", "u").encode("ascii", "replace").decode()
         description = f"ImageJ=1.11a\nunit={name}\n"
-    tifffile.imwrite(
+    place = tifffile.imwrite(
         path,
-        image,
-        photometric="rgb" if image.ndim == 3 else "minisblack",
-        iccprofile=metadata.profile_for(colour=image.ndim == 3),
+        shape=shape,
+        dtype=dtype,
+        bigtiff=math.prod(shape) * dtype.itemsize > _LARGEST_CLASSIC,
+        photometric="rgb" if len(shape) == 3 else "minisblack",
+        iccprofile=metadata.profile_for(colour=len(shape) == 3),
         resolution=size and (1 / size[1], 1 / size[0]),
         resolutionunit=unit or RESUNIT.NONE,
         description=description,
         metadata=None,
+        returnoffset=True,
     )
+    assert place is not None
+    return place[0]
 
 
 def _stack(name: str, opener: Any, key: tuple[int, int], series: tifffile.TiffPageSeries, layout: str | None) -> Stack:
@@ -85,6 +92,7 @@ def _stack(name: str, opener: Any, key: tuple[int, int], series: tifffile.TiffPa
         alpha=any(page.extrasamples[-1:]),
         metadata=_metadata(file, page, key[0]),
         pick=methodcaller("__call__", *key),
+        windowed=series.dataoffset is not None,
     )
 
 

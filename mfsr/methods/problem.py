@@ -81,7 +81,9 @@ class Method:
         shape = (len(problem.frames), *problem.model.shape)
         image, std = device.full(shape, 0), device.full(shape, 0) if self.uncertainty else None
         found = []
-        for number, (tile, estimate) in enumerate(zip(parts, device.map(solve_tile, parts), strict=True), 1):
+        for number, (tile, estimate) in enumerate(
+            zip(parts, device.map(solve_tile, parts, len(parts)), strict=True), 1
+        ):
             if estimate is not None:
                 tile.blend(estimate.image, image)
                 if std is not None:
