@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from mfsr import kernels
@@ -23,7 +23,7 @@ from mfsr.methods import psf_width
 
 from .images import grey, load_scenes
 
-_SAMPLES, _PATCHES, _EPOCHS, _BATCH = 20_000, 96, 14, 32
+_SAMPLES, _PATCHES, _EPOCHS, _BATCH = 24_000, 96, 14, 32
 _LAYERS = {"first": (psf_width.INPUTS, 96), "second": (96, 64), "votes": (64, 17), "pooled": (16, 32), "width": (32, 1)}
 _SCENE_BLUR = 0.55  # a sharp image's own, in its pixels
 _BAND = np.linspace(0.15, 0.45, 7)  # cycles per frame pixel
@@ -34,16 +34,42 @@ def stars(rng: np.random.Generator) -> np.ndarray:
     return ndimage.gaussian_filter(sky.astype(np.float32), _SCENE_BLUR)
 
 
+def leaves(rng: np.random.Generator) -> np.ndarray:
+    """Discs and bars lying on each other: edges whose sharpness, unlike a photograph's, is known."""
+    picture = Image.new("F", (1600, 1600), 0.5)
+    draw, smallest = ImageDraw.Draw(picture), rng.uniform(4, 24)
+    for radius in np.sort(smallest / np.sqrt(rng.uniform(0.001, 1, int(10 ** rng.uniform(2, 4)))))[::-1]:
+        x, y, dx, dy = *rng.uniform(0, 1600, 2), *rng.normal(0, 3 * radius, 2)
+        if rng.random() < 0.7:
+            draw.circle((x, y), radius, rng.random())
+        else:
+            draw.line((x, y, x + dx, y + dy), rng.random(), round(radius))
+    return kernels.gaussian_blur(np.asarray(picture), 2 * _SCENE_BLUR)[::2, ::2]
+
+
+def haze(rng: np.random.Generator) -> np.ndarray:
+    """Clouds or blobs that are soft of themselves: with no edge to go by, their blur must not be taken for the PSF."""
+    sizes = np.exp(rng.uniform(math.log(1.5), math.log(12), rng.integers(1, 4)))
+    dense = rng.random() < 0.7
+    sources = (rng.standard_normal((400, 400)) if dense else rng.random((400, 400)) ** 3000 for _ in sizes)
+    return np.float32(
+        sum(
+            kernels.gaussian_blur(np.float32(source), size) * size ** (2 - dense)
+            for source, size in zip(sources, sizes, strict=True)
+        )
+    )
+
+
 def photograph(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:
     """Frames of a part of `scene` from a random camera, their motion, and the widest Gaussian within its blur."""
     step = rng.uniform(3.5, 5.5)
-    size = min(int(step * rng.integers(40, 80)), *scene.shape)
+    size = min(int(step * rng.integers(36, 72)), *scene.shape)
     top, left = (rng.integers(length - size + 1) for length in scene.shape)
     part = np.rot90(scene[top : top + size, left : left + size], int(rng.integers(4)))
-    sigma = math.exp(rng.uniform(math.log(0.15), math.log(1.5)))
+    sigma = math.exp(rng.triangular(math.log(0.12), math.log(0.45), math.log(1.6)))
     blurred = kernels.gaussian_blur(part, sigma * step)
     transfer = np.exp(-2 * (np.pi * _BAND) ** 2 * (sigma**2 + (_SCENE_BLUR / step) ** 2))
-    if rng.random() < 0.15:  # a halo from the lens, or the camera's own sharpening
+    if rng.random() < 0.12:  # a halo from the lens, or the camera's own sharpening
         amount, radius = (
             rng.choice([rng.uniform(0, 0.4), -rng.uniform(0, 2.5) * min(1, 2 * sigma)]),
             rng.uniform(0.6, 1.5),
@@ -82,12 +108,12 @@ def spoil(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def simulate(scenes: list[np.ndarray], count: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
     patches, widths = np.empty((count, _PATCHES, psf_width.INPUTS), np.float16), np.empty(count, np.float32)
     for index in range(count):
-        frames, motion, width = photograph(
-            stars(rng) if rng.random() < 0.04 else scenes[rng.integers(len(scenes))], rng
-        )
-        found = psf_width.fused_patches(
-            ImagingModel(motion, frames.shape[1:]), frames[None], np.ones_like(frames), 0, _PATCHES
-        )
+        draw = rng.random()
+        scene = stars(rng) if draw < 0.04 else haze(rng) if draw < 0.16 else scenes[rng.integers(len(scenes))]
+        frames, motion, width = photograph(scene, rng)
+        fused = psf_width.fuse(ImagingModel(motion, frames.shape[1:]), frames[None], np.ones_like(frames), 0)
+        assert fused is not None
+        found = fused.patches(_PATCHES)
         patches[index], widths[index] = np.resize(found, patches.shape[1:]), math.log(width)
     return torch.from_numpy(patches), torch.from_numpy(widths)
 
@@ -115,7 +141,7 @@ def main(folder: str) -> None:
     images = [grey(scene) for scene in load_scenes(Path(folder), 1024).values()]
     held_out, scenes = images[::10], [image for index, image in enumerate(images) if index % 10]
     drawn = [ndimage.gaussian_filter(demo_scene((size, size)), 0.35) for size in (500, 700, 900, 1300)]
-    weights = fit(*simulate(scenes + drawn, _SAMPLES, rng))
+    weights = fit(*simulate(scenes + drawn + [leaves(rng) for _ in range(16)], _SAMPLES, rng))
     patches, widths = simulate(held_out, 1000, rng)
     errors = (psf_width.log_width(weights, patches.float(), torch) - widths).abs()
     print(f"median error in the width, on images held out: {100 * errors.median():.1f}%")

@@ -127,10 +127,11 @@ def test_stars_keep_their_flux_and_centre_and_have_no_ring(rng, sign):
     scene[tuple(72 + 48 * np.indices((4, 4)) + rng.integers(-4, 4, (2, 4, 4)))] = 25
     shot = simulate_burst(ndimage.gaussian_filter(scene, 1), noise=1 / 255)
     image = sign * (mfsr.reconstruct(1 + sign * shot.frames, psf=0.5).image - 1)
-    for row, col in np.argwhere((shot.truth == ndimage.maximum_filter(shot.truth, 9)) & (shot.truth > 0.5)):
-        found, true = (array[row - 4 : row + 5, col - 4 : col + 5] for array in (image, shot.truth))
-        assert found.sum() == pytest.approx(true.sum(), rel=0.02)
-        assert np.hypot(*np.subtract(ndimage.center_of_mass(found), ndimage.center_of_mass(true))) < 0.1
+    peaks = np.argwhere((shot.truth == ndimage.maximum_filter(shot.truth, 9)) & (shot.truth > 0.5))
+    found, true = (np.array([array[r - 4 : r + 5, c - 4 : c + 5] for r, c in peaks]) for array in (image, shot.truth))
+    moved = [np.subtract(*map(ndimage.center_of_mass, pair)) for pair in zip(found, true, strict=True)]
+    assert np.sqrt(np.mean((found.sum(axis=(1, 2)) / true.sum(axis=(1, 2)) - 1) ** 2)) < 0.02
+    assert np.sqrt(np.mean(np.square(moved).sum(axis=1))) < 0.05
     assert -image.min() < 0.03 * image.max()
     assert (ndimage.label(image > 0.5)[1]) == 16
 

@@ -6,6 +6,7 @@ simulated bursts by `python -m bench.fit_psf_width`, looks at each edge and pool
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,21 +28,45 @@ PATCH = 13  # pixels of the fused image, which has two to a frame pixel
 INPUTS = PATCH * PATCH + 3
 
 _OUTPUT_BLUR = 0.39  # output pixels: the blur that a sharp image keeps, and which is no part of the PSF
-_NARROWEST, _WIDEST, _FALLBACK = 0.24, 1.2, 0.4  # frame pixels; the last is for frames that show no edge
+_NARROWEST, _FALLBACK = 0.24, 0.4  # frame pixels; the second is for frames that show nothing
+_WIDEST = (2.15, 2.45), (0.5, 1.2)  # by peakedness: without edges, softness is no evidence of a wide PSF
 _FRAMES, _SIDE, _PATCHES, _CELL = 12, 320, 400, 3
 
 
 def estimate_psf_width(model: ImagingModel, frames: Array, good: Array, reference: int) -> float:
     """The sigma, in frame pixels, of the Gaussian PSF of frames, (C, P, h, w), whose motion is the `model`'s."""
-    patches = fused_patches(model, frames, good, reference, _PATCHES)
-    if not len(patches):
+    fused = fuse(model, frames, good, reference)
+    if fused is None or not len(patches := fused.patches(_PATCHES)):
         return _FALLBACK
     squared = math.exp(2 * log_width(_weights(), patches, np)) - (_OUTPUT_BLUR / model.scale) ** 2
-    return round(min(math.sqrt(max(squared, _NARROWEST**2)), _WIDEST), 3)
+    widest = float(np.interp(fused.peakedness(), *_WIDEST))
+    return round(min(math.sqrt(max(squared, _NARROWEST**2)), widest), 3)
 
 
-def fused_patches(model: ImagingModel, frames: Array, good: Array, reference: int, count: int) -> np.ndarray:
-    """The network's input, (at most `count`, INPUTS), from some frames fused at x2 with no deblurring."""
+@dataclass(frozen=True)
+class Fused:
+    """Frames fused at x2 with no deblurring: the image, the noise left in it, and the frames' `diversity`."""
+
+    image: np.ndarray
+    noise: float
+    diversity: float
+
+    def patches(self, count: int) -> np.ndarray:
+        """The network's input, (at most `count`, INPUTS)."""
+        patches, contrast = _edge_patches(self.image, count)
+        strength = np.log(contrast / contrast.max(initial=1e-20))
+        clarity = np.log(contrast / self.noise).clip(-2, 8) / 2 - 1.5
+        spread = np.full(len(patches), 2 * self.diversity - 1)
+        return np.column_stack([patches, strength, clarity, spread]).astype(np.float32)
+
+    def peakedness(self) -> float:
+        """The slopes' fourth moment over their second squared: 2 for smoothed noise, and more where there are edges."""
+        squares = np.square(np.gradient(kernels.gaussian_blur(self.image, 1.0))).sum(axis=0, dtype=np.float64)
+        return float(np.mean(squares**2) / np.mean(squares) ** 2)
+
+
+def fuse(model: ImagingModel, frames: Array, good: Array, reference: int) -> Fused | None:
+    """Fuse the most detailed part of the frames nearest to the reference, if there is enough of it."""
     chosen = np.argsort(np.abs(np.arange(len(good)) - reference), kind="stable")[:_FRAMES].tolist()
     motion = compose(zoom(2), invert(zoom(model.scale)), model.motion[chosen])
     rows, cols = (-(-2 * size // model.scale) for size in model.shape)
@@ -49,14 +74,9 @@ def fused_patches(model: ImagingModel, frames: Array, good: Array, reference: in
     tile = part_of(whole, _most_detailed(whole, frames[:, reference].sum(axis=0), good[reference]))
     frames, good = tile.cut(frames, chosen), Grid(tile.model).keep(tile.cut(good, chosen))
     if min(tile.model.shape) < PATCH + _CELL or not good.any():
-        return np.empty((0, INPUTS), np.float32)
-    estimate = VBSolver(tile.model, rounds=1).solve(Basis(frames, good).into(frames, 1)[0], good)
-    patches, contrast = _edge_patches(to_host(estimate.image), count)
-    clarity = np.log(contrast * math.sqrt(len(chosen)) / estimate.noise).clip(-2, 8) / 2 - 1.5
-    spread = np.full(len(patches), 2 * diversity(motion, (rows, cols)) - 1)
-    return np.column_stack([patches, np.log(contrast / contrast.max(initial=1e-20)), clarity, spread]).astype(
-        np.float32
-    )
+        return None
+    estimate = VBSolver(tile.model, "sar", rounds=1).solve(Basis(frames, good).into(frames, 1)[0], good)
+    return Fused(to_host(estimate.image), estimate.noise / math.sqrt(len(chosen)), diversity(motion, (rows, cols)))
 
 
 def _most_detailed(model: ImagingModel, frame: Array, good: Array) -> tuple[slice, slice]:

@@ -53,7 +53,7 @@ def test_saved_motion_can_be_given_back_with_its_scale(frames, run):
     run("reconstruct frames.tif -o first.npy --method average --scale 3 --save-motion motion.json")
     run("reconstruct frames.tif -o second.npy --method average --motion motion.json")
     assert load_motion("motion.json")[1] == 3
-    np.testing.assert_allclose(np.load("second.npy"), np.load("first.npy"), atol=1)
+    np.testing.assert_allclose(np.load("second.npy"), np.load("first.npy"), rtol=1e-3)
 
 
 def test_masks_as_a_shell_expands_them(burst, frames, run):
