@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import kernels
+    from .batch import reconstruct_batch
     from .imaging.linescan import LineScanRig
     from .imaging.model import ImagingModel
     from .io import read_frames
     from .methods.unrolled import UnrolledNetwork
     from .methods.vb import VBSolver
-    from .reconstruction import reconstruct, register
+    from .reconstruction import reconstruct, reconstruct_to_file, register
     from .result import Result
+    from .streaming import reconstruct_stream
     from .training import Trainer
 
 __all__ = [
@@ -24,6 +26,9 @@ __all__ = [
     "kernels",
     "read_frames",
     "reconstruct",
+    "reconstruct_batch",
+    "reconstruct_stream",
+    "reconstruct_to_file",
     "register",
 ]
 
@@ -37,6 +42,9 @@ _HOMES = {
     "VBSolver": "methods.vb",
     "read_frames": "io",
     "reconstruct": "reconstruction",
+    "reconstruct_batch": "batch",
+    "reconstruct_stream": "streaming",
+    "reconstruct_to_file": "reconstruction",
     "register": "reconstruction",
 }
 

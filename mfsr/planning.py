@@ -1,19 +1,27 @@
-"""From the caller's frames to a problem with a known geometry: a burst is registered, and a scan is laid out."""
+"""From the caller's frames to a problem with a known geometry, and a method for it.
 
-from dataclasses import dataclass, field
-from typing import Any
+A burst is registered, and a scan is laid out. All of it is found once, in bounded memory, and shared by the tiles.
+"""
+
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .imaging.alignment import FIXED, KINDS
+from .imaging.budget import Budget, check_shape
 from .imaging.burst import Burst
+from .imaging.frames import Frames
 from .imaging.grid import Grid
 from .imaging.linescan import prepare_scan
-from .imaging.linescan.scan import lines_of
 from .imaging.model import ImagingModel
 from .imaging.motion import as_motion, compose, diversity, scale_of, zoom
-from .methods.problem import Problem
-from .methods.psf_width import estimate_psf_width
+from .imaging.tiles import part_of
+from .kernels.arguments import plane_shape
+from .methods.learned import choose_model, infer_data_range
+from .methods.problem import Method, Problem
+from .methods.psf_width import estimate_psf_width, most_detailed, nearest_frames
+from .methods.vb import WEIGHTINGS
+from .options import Options
 from .selection import Selection, checked_scale
 
 _LEAST_DIVERSITY = 0.1
@@ -30,65 +38,97 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
 
-def plan_burst(
-    chosen: Selection,
-    scale: int | None,
-    motion: Any,
-    psf: Any,
-    shape: tuple[int, int] | None,
-    noise: float | None,
-    reference: int | None,
-    sharpest: float | None,
-) -> Plan:
-    frames, good, numbers = chosen.frames, chosen.good, chosen.numbers
-    if given := motion is not None:
-        motion = as_motion(motion, chosen.count)
-        if scale not in (None, implied := checked_scale(scale_of(motion))):
-            raise ValueError(f"motion is for scale {implied}, not {scale}")
-        scale = implied
-    scale = scale or 2
-    burst = Burst(frames, good, chosen.place_of(reference), sharpest)
-    if given:
-        first, left_out, refine = burst.first, burst.left_out, FIXED
+def planned_output(chosen: Selection, options: Options) -> tuple[int, tuple[int, int]]:
+    """The scale and the output's (rows, cols), from the headers alone. A scan's speed may yet change its length."""
+    _, _, rows, cols = chosen.stored.shape
+    scale = options.scale
+    if options.rig is not None:
+        scale, shape = scale or options.rig.scale, options.rig.geometry((rows, cols), scale)[1]
+    else:
+        if options.motion is not None:
+            scale = checked_scale(scale_of(as_motion(options.motion, len(chosen.source))))
+            if options.scale not in (None, scale):
+                raise ValueError(f"motion is for scale {scale}, not {options.scale}")
+        scale = scale or 2
+        shape = (scale * rows, scale * cols) if options.shape is None else plane_shape("shape", options.shape)
+    check_shape(shape)
+    return scale, shape
+
+
+def plan_burst(chosen: Selection, options: Options, scale: int) -> Plan:
+    budget, numbers, count = Budget(options.memory), chosen.numbers, len(chosen.source)
+    frames = chosen.frames(budget)
+    burst = Burst(frames, budget, chosen.place_of(options.reference), options.sharpest)
+    refine: tuple[str, ...]
+    if options.motion is not None:
+        motion, first, left_out, refine = as_motion(options.motion), burst.first, burst.left_out, FIXED
     else:
         layout = burst.registered()
-        first, left_out, frames = layout.reference, layout.left_out, layout.alignment.levelled(frames)
+        first, left_out, frames = layout.reference, layout.left_out, replace(frames, brightness=layout.alignment)
         refine = FIXED if layout.featureless else KINDS
-        motion = np.tile(zoom(scale), (chosen.count, 1, 1))
+        motion = np.tile(zoom(scale), (count, 1, 1))
         motion[numbers] = compose(zoom(scale), layout.alignment.motion)
 
     places = [place for place in range(len(numbers)) if place not in left_out]
-    if left_out:
-        frames, good = frames[:, places], good[places]
-    kept = [numbers[place] for place in places]
-    model = ImagingModel(motion[kept], good.shape[1:], shape=shape, scale=scale)
-    if not Grid(model).keep(good).any():
+    frames, kept, reference = frames.chosen(places), [numbers[place] for place in places], places.index(first)
+    model = ImagingModel(motion[kept], frames.size, shape=options.shape, scale=scale)
+    grid, good = Grid(model), burst.good[places] if left_out else burst.good
+    if not grid.keep(good, compose(grid.model.motion, zoom(burst.factor))).any():
         raise ValueError(f"motion puts every good pixel of the frames outside the output of shape {model.shape}")
-    model = model.replace(psf=psf or estimate_psf_width(model, frames, good, places.index(first)))
+    model = model.replace(psf=options.psf or _psf_width(model, frames, reference, burst, first))
     notes = []
     if scale > 1 and diversity(model.motion, model.shape) < _LEAST_DIVERSITY:
         why = "One frame has no" if len(kept) == 1 else "The frames show almost no"
         notes.append(f"{why} sub-pixel motion, so the result is denoised and deblurred but has little new detail")
-    reasons = dict.fromkeys(set(range(chosen.count)) - set(numbers), "outside the range")
+    reasons = dict.fromkeys(set(range(count)) - set(numbers), "outside the range")
     reasons |= {numbers[place]: reason for place, reason in left_out.items()}
-    problem = Problem(model, frames, good, places.index(first), refine if len(kept) > 1 else FIXED, noise)
+    problem = Problem(model, frames, reference, refine if len(kept) > 1 else FIXED, options.noise, budget=budget)
     return Plan(problem, kept, motion, reasons, notes)
 
 
-def plan_scan(chosen: Selection, rig: Any, scale: int | None, psf: Any, noise: float | None) -> Plan:
-    scan = prepare_scan(rig, chosen.frames, scale)
-    good = lines_of(rig, chosen.good[None])[0]
+def _psf_width(model: ImagingModel, frames: Frames, reference: int, burst: Burst, first: int) -> float:
+    """From all of frames that are held. Of others, a few are read where the burst's overview shows most detail."""
+    if not frames.held:
+        near = nearest_frames(len(model.motion), reference)
+        overview = model.replace(motion=compose(model.motion[near], zoom(burst.factor)))
+        window = most_detailed(overview, burst.grey[first], burst.good[first])
+        tile = part_of(model.replace(motion=model.motion[near]), window)
+        model, frames, reference = tile.model, frames.chosen(near).within(tile.starts, tile.model.frame_shape), 0
+    return estimate_psf_width(model, *frames.load(), reference)
+
+
+def plan_scan(frames: Frames, options: Options, refine: bool = True) -> Plan:
+    scan = prepare_scan(options.rig, frames, options.scale, refine)
     model = ImagingModel(
         scan.motion,
-        good.shape[1:],
-        psf or scan.psf,
+        frames.size,
+        options.psf or scan.psf,
         scan.shape,
         scale=scan.scale,
         blur_after_sampling=scan.blur_after_sampling,
     )
-    return Plan(
-        Problem(model, scan.frames, good, 0, FIXED, noise, scan.drift),
-        list(range(rig.lines)),
-        scan.motion.copy(),
-        notes=scan.notes,
-    )
+    problem = Problem(model, frames, 0, FIXED, options.noise, scan.drift, Budget(options.memory))
+    return Plan(problem, list(range(len(scan.motion))), scan.motion.copy(), notes=scan.notes)
+
+
+def choose_method(plan: Plan, options: Options, dtype: np.dtype) -> tuple[Plan, Method]:
+    """The method that was asked for or suits best, and the plan with the noise, if that method needs it."""
+    name, problem = options.method, plan.problem
+    free = name == "auto" and options.model is None
+    wants_network = name == "learned" or options.model is not None or (free and options.rig is not None)
+    method = Method("vb" if name == "auto" else name, options.uncertainty)
+    if wants_network or method.name not in WEIGHTINGS:
+        problem = replace(problem, noise=problem.sampled_noise())
+    if not wants_network:
+        return replace(plan, problem=problem), method
+    extremes = problem.frames.extremes()
+    white = options.data_range or infer_data_range(np.array(extremes), dtype)
+    try:
+        channels = problem.frames.shape[0]
+        network = choose_model(options.model, problem.model, channels, problem.noise, white, only_if_best=free)
+    except ValueError as error:
+        if not free:
+            raise
+        return replace(plan, notes=[*plan.notes, f"No trained model was used: {error}"]), method
+    notes = [*plan.notes, f"Model {network.name}, with white at {white:g}"]
+    return replace(plan, problem=problem, notes=notes), Method("learned", options.uncertainty, network, white, extremes)

@@ -1,23 +1,25 @@
 """Frames in, image out: estimate what was not given, choose a method, and solve."""
 
+import math
+import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from . import io
+from .imaging.budget import DEFAULT_MEMORY, Budget
 from .imaging.burst import Burst
-from .imaging.grid import coverage
-from .imaging.linescan import as_rig
 from .imaging.motion import compose, zoom
-from .imaging.psf import as_psf
-from .kernels.device import Array, select_device, to_host
-from .methods.learned import choose_model, infer_data_range
-from .methods.problem import METHODS, Method
-from .methods.vb import WEIGHTINGS
-from .planning import plan_burst, plan_scan
-from .result import Result
-from .selection import checked_number, checked_scale, select
+from .io.room import check_memory
+from .job import Job
+from .options import Options
+from .result import Report, Result
+from .selection import checked_scale, select
 
 
 def reconstruct(
@@ -41,6 +43,8 @@ def reconstruct(
     sharpest: float | None = None,
     layout: str | None = None,
     progress: Callable[[str, float], None] | None = None,
+    memory: float = DEFAULT_MEMORY,
+    cluster: Any = None,
 ) -> Result:
     """Make one sharper image from several frames of a scene. Whatever is not given is estimated.
 
@@ -78,73 +82,66 @@ def reconstruct(
         The stored axes, where they are ambiguous: see `read_frames`.
     progress
         Called with the name of a stage, and how far along it is, from 0 to 1.
+    memory
+        The working memory to stay within, in GB, beside the result. Frames that do not fit are read in windows.
+    cluster
+        A `dask.distributed.Client`, whose workers then solve the tiles.
     """
-    if method not in ("auto", *METHODS):
-        raise ValueError(f"method must be one of auto, {', '.join(METHODS)}, not {method!r}")
-    if model is not None and method not in ("auto", "learned"):
-        raise ValueError(f"model is for the method 'learned', not for {method!r}")
-    scale, psf = None if scale is None else checked_scale(scale), None if psf is None else as_psf(psf)
-    noise, sharpest = checked_number("noise", noise, 0), checked_number("sharpest", sharpest, 0, 1, above=True)
-    data_range = checked_number("data_range", data_range, 0, above=True)
-    if rig is not None:
-        rig = as_rig(rig)
-        given = {
-            "motion": motion,
-            "shape": shape,
-            "reference": reference,
-            "frame_range": frame_range,
-            "sharpest": sharpest,
+    options = {name: value for name, value in locals().items() if name != "frames"}
+    job = Job(frames, Options(**options))
+    size = math.prod(job.shape) * 4 * (1 + uncertainty)
+    check_memory(size, f"a result of shape {job.shape}", "use reconstruct_to_file, a region or a smaller scale")
+    job.plan()
+    layers: dict[str, Any] = {}
+    top = 0
+    for band in job.bands(valid=True):
+        for name, rows in band.items():
+            if not top:
+                layers[name] = np.empty((job.shape[0], *rows.shape[1:]), rows.dtype)
+            layers[name][top : top + len(rows)] = rows
+        top += len(rows)
+    return Result(**vars(job.report()), **layers)
+
+
+def reconstruct_to_file(
+    frames: Any,
+    output: str | os.PathLike[str],
+    *,
+    std: str | os.PathLike[str] | None = None,
+    dtype: DTypeLike | None = None,
+    **options: Any,
+) -> Report:
+    """`reconstruct`, with its `options`, into a file. The image is written as it is finished, and is never held whole.
+
+    Parameters
+    ----------
+    output
+        A .h5, .npy or .tif file; or a .png or .fits file, which is held until the end. It appears only once whole.
+    std
+        A file for each pixel's standard deviation, as float32.
+    dtype
+        The output's type, if not the frames' own. Values are never rescaled.
+    """
+    if options.pop("uncertainty", False) and std is None:
+        raise ValueError("uncertainty needs std, the file to write it to")
+    job = Job(frames, asked := Options(**options, uncertainty=std is not None))
+    files = {"image": (Path(output), job.source.dtype if dtype is None else dtype)}
+    files |= {} if std is None else {"std": (Path(std), np.float32)}
+    for path, kind in files.values():
+        io.check_room(path, job.shape, kind)
+    io.check_outputs([path for path, _ in files.values()], [*job.source.paths, *getattr(asked.mask, "paths", ())])
+    job.plan()
+    given = None if asked.rig is None and asked.motion is None else job.motion
+    metadata = io.output_metadata(job.source, job.scale, job.reference, asked.region, given)
+    with ExitStack() as stack:
+        append = {
+            name: stack.enter_context(
+                io.image_writer(path, job.shape, kind, metadata if name == "image" else metadata.without_colour())
+            )
+            for name, (path, kind) in files.items()
         }
-        if clashes := [name for name, value in given.items() if value is not None]:
-            raise ValueError(f"{clashes[0]} cannot be used with rig, which sets the frames' geometry itself")
-    elif shape is not None and motion is None:
-        raise ValueError("shape needs motion: without it the output is `scale` times the frames' size")
-    report, where = progress or (lambda stage, fraction: None), select_device(device)
-
-    chosen = select(frames, where, mask, layout, region, frame_range)
-    report("aligning", 0)
-    if rig is None:
-        plan = plan_burst(chosen, scale, motion, psf, shape, noise, reference, sharpest)
-    else:
-        plan = plan_scan(chosen, rig, scale, psf, noise)
-    problem, notes = plan.problem, list(plan.notes)
-    wants_network = method == "learned" or model is not None or (method == "auto" and rig is not None)
-    solver = Method("vb" if method == "auto" else method, uncertainty)
-    if wants_network or solver.name not in WEIGHTINGS:
-        problem = replace(problem, noise=problem.sampled_noise())
-    if wants_network:
-        white = data_range or infer_data_range(problem.frames, chosen.dtype)
-        free = method == "auto" and model is None
-        try:
-            network = choose_model(model, problem.model, len(problem.frames), problem.noise, white, only_if_best=free)
-        except ValueError as error:
-            if not free:
-                raise
-            notes.append(f"No trained model was used: {error}")
-            problem = plan.problem
-        else:
-            solver = Method("learned", uncertainty, network, white)
-            notes.append(f"Model {network.name}, with white at {white:g}")
-    estimate = solver.solve(problem, lambda fraction: report("solving", fraction))
-
-    kept = np.array(plan.kept)
-    plan.motion[kept] = estimate.motion
-    left_out = plan.left_out | dict.fromkeys(kept[~estimate.used].tolist(), "fits poorly")
-    return Result(
-        image=_colour_last(estimate.image),
-        std=_colour_last(estimate.std) if uncertainty else None,
-        motion=plan.motion,
-        psf=problem.model.psf.value,
-        noise=estimate.noise,
-        used=np.isin(np.arange(len(plan.motion)), kept[estimate.used]),
-        valid=to_host(coverage(problem.model.replace(motion=estimate.motion), problem.good, estimate.used)),
-        method=solver.name,
-        device=where.description,
-        reference=plan.kept[problem.reference],
-        contributing=float(estimate.agreement.sum()),
-        left_out=dict(sorted(left_out.items())),
-        notes=notes,
-    )
+        saturated = sum(append[name](rows) for band in job.bands() for name, rows in band.items())
+    return replace(job.report(), saturated=saturated)
 
 
 def register(
@@ -161,12 +158,6 @@ def register(
     The arguments are those of `reconstruct`, which goes on to refine this motion against its result.
     """
     scale = checked_scale(scale)
-    chosen = select(frames, select_device(device), mask, layout)
-    return compose(
-        zoom(scale), Burst(chosen.frames, chosen.good, chosen.place_of(reference)).registered().alignment.motion
-    )
-
-
-def _colour_last(image: Array) -> np.ndarray:
-    planes = to_host(image)
-    return np.ascontiguousarray(planes[0] if len(planes) == 1 else np.moveaxis(planes, 0, -1))
+    chosen = select(frames, device, mask, layout)
+    burst = Burst(chosen.frames(Budget()), Budget(), chosen.place_of(reference))
+    return compose(zoom(scale), burst.registered().alignment.motion)

@@ -1,4 +1,4 @@
-"""What `reconstruct` returns."""
+"""What `reconstruct` and `reconstruct_to_file` return."""
 
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -7,38 +7,37 @@ from typing import Any
 import numpy as np
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
-    """A reconstruction. Arrays are NumPy's, in the frames' own units and with colour last.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Report:
+    """What a reconstruction estimated and did.
 
     Attributes
     ----------
-    image : float32, (H, W) or (H, W, 3)
-    std : each pixel's standard deviation, if `uncertainty=True` asked for it
+    shape : the image's, (H, W) or (H, W, 3)
     motion : (P, 2, 3), as given or estimated
     psf : as given, or the estimated Gaussian's sigma in frame pixels
     noise : its standard deviation, as given or estimated
     used : (P,), False for a frame that was left out
-    valid : (H, W), True where a frame that was used covers the output
     reference : the frame whose brightness the image has, and whose grid too, unless the motion was given
     contributing : how many frames' worth of detail fitted the image
     left_out : why each frame that was left out was
     notes : what else a user should know
+    saturated : how many pixels were beyond the range of a file's integer type
     """
 
-    image: np.ndarray = field(repr=False)
-    std: np.ndarray | None = field(repr=False)
+    shape: tuple[int, ...]
+    scale: int
     motion: np.ndarray = field(repr=False)
     psf: Any
     noise: float
     used: np.ndarray = field(repr=False)
-    valid: np.ndarray = field(repr=False)
     method: str
     device: str
     reference: int
     contributing: float
     left_out: dict[int, str]
     notes: list[str]
+    saturated: int = 0
 
     def summary(self) -> str:
         """A few lines on what was estimated and done."""
@@ -59,6 +58,22 @@ class Result:
                 f"Left out, {reason}: {', '.join(numbers) if len(numbers) <= 12 else f'{len(numbers)} frames'}"
             )
         return "\n".join([*lines, *self.notes])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result(Report):
+    """A reconstruction, with its `Report`. Arrays are NumPy's, in the frames' own units and with colour last.
+
+    Attributes
+    ----------
+    image : float32, (H, W) or (H, W, 3)
+    std : each pixel's standard deviation, if `uncertainty=True` asked for it
+    valid : (H, W), True where a frame that was used covers the output
+    """
+
+    image: np.ndarray = field(repr=False)
+    std: np.ndarray | None = field(default=None, repr=False)
+    valid: np.ndarray = field(repr=False)
 
 
 def _describe(psf: Any) -> str:

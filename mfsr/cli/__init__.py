@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
+from .batch import batch
 from .calibrate import calibrate
 from .demo import demo
 from .design_rig import design_rig
@@ -29,6 +30,7 @@ def new_app(summary: str | None = None) -> typer.Typer:
 
 app = new_app("Multi-frame super-resolution: several frames of one scene in, one sharper image out.")
 app.command(cls=ManyMasks)(reconstruct)
+app.command()(batch)
 app.command(cls=ManyMasks)(register)
 app.command()(design_rig)
 app.command()(calibrate)
@@ -54,7 +56,7 @@ def run(program: typer.Typer, name: str, arguments: Sequence[str] | None = None)
     except typer.TyperException as error:
         return _fail(error.format_message(), error.exit_code)
     except MemoryError as error:
-        return _fail(f"out of memory; try --region, --frames or a smaller --scale. {error}")
+        return _fail(f"out of memory; try a smaller --memory, or an output of .h5, .npy or .tif. {error}")
     except (ValueError, OSError, ModuleNotFoundError) as error:
         return _fail(str(error))
 

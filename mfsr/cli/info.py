@@ -3,7 +3,13 @@
 import typer
 
 _PACKAGES = ("numpy", "scipy", "numba")
-_EXTRAS = {"cuda": ("numba-cuda", "cupy"), "fits": ("astropy",), "plot": ("matplotlib",), "video": ("av",)}
+_EXTRAS = {
+    "cluster": ("distributed",),
+    "cuda": ("numba-cuda", "cupy"),
+    "fits": ("astropy",),
+    "plot": ("matplotlib",),
+    "video": ("av",),
+}
 
 
 def info() -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 from typer.core import TyperCommand
@@ -28,6 +28,29 @@ DataRange = Annotated[
     float | None, typer.Option(metavar="WHITE", help="The value of white, such as 4095. Else inferred from the frames.")
 ]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")]
+Scale = Annotated[int | None, typer.Option(metavar="N", help="How many times finer the output is.  [default: 2]")]
+Method = Annotated[
+    str, typer.Option(metavar="NAME", help="auto, vb, learned, tv, tgv, average, sar, alg1, alg2, mmtv or nsmap.")
+]
+Rig = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="The line-scan camera: tilt-1.75, tilt-1.15 or a rig file.")
+]
+Model = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="A trained model: linescan-a, -b, -c or a model file.")
+]
+Noise = Annotated[
+    float | None, typer.Option(metavar="S", help="The noise's sigma in the frames' units. Else estimated.")
+]
+Dtype = Annotated[
+    Literal["uint8", "uint16", "float32"] | None,
+    typer.Option(help="The output's type, if not the frames' own. Values are never rescaled."),
+]
+Sharpest = Annotated[
+    float | None, typer.Option(metavar="FRACTION", help="Only the sharpest frames: 0.2 keeps a fifth.")
+]
+Memory = Annotated[float, typer.Option(metavar="GB", help="The working memory to stay within.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")]
+Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Work on N Dask workers on this machine.")]
 
 
 class ManyMasks(TyperCommand):
@@ -72,3 +95,14 @@ def split_values(
     if len(values) not in counts:
         raise typer.BadParameter(f"{text!r} is not {expected}")
     return values
+
+
+Psf = Annotated[
+    Any, typer.Option(parser=parse_psf, metavar="S|ROW,COL", help="The blur's sigma in frame pixels. Else estimated.")
+]
+Region = Annotated[
+    Any, typer.Option(parser=parse_region, metavar="TOP,LEFT,HEIGHT,WIDTH", help="Only this part, in frame pixels.")
+]
+FrameRange = Annotated[
+    Any, typer.Option(parser=parse_frames, metavar="A:B[:STEP]", help="Only these frames: from 0, and B is left out.")
+]

@@ -1,19 +1,23 @@
 """From a pile of frames to a burst: which to use, which is the reference, and how the others lie on it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..kernels.device import Array
 from .alignment import Alignment
 from .basis import Basis
-from .motion import shift
+from .budget import Budget
+from .frames import Frames
+from .motion import compose, invert, shift, zoom
+from .observations import observed
 from .registration import Pyramid, Registration
-from .screening import screen
+from .screening import Screening, screen
 from .spikes import despiked
 
 _REFERENCES_TRIED = 3
+_CLOSE_UP = 384  # pixels a side
 _CHANCE = 0.7  # small frames of pure noise can correlate this well
 
 
@@ -28,12 +32,24 @@ class Layout:
 
 
 class Burst:
-    """Frames, (C, P, h, w), with their `good` pixels, screened. `sharpest` is the share of them to keep."""
+    """Frames, screened. `sharpest` is the share of them to keep.
 
-    def __init__(self, frames: Array, good: Array, reference: int | None = None, sharpest: float | None = None) -> None:
-        self._basis = Basis(frames, good)
-        self._frames, self._grey, self._good = frames, despiked(self._basis.into(frames, 1)[0]), good
-        screening = screen(self._grey, good)
+    Frames that are not held are seen in an overview that fits the `budget`, binned by `factor`. The tiles of a solve
+    refine the motion that it gives. `grey` and `good`, (P, h, w), are that overview, or else the frames themselves.
+    """
+
+    def __init__(
+        self, frames: Frames, budget: Budget, reference: int | None = None, sharpest: float | None = None
+    ) -> None:
+        channels, count, rows, cols = frames.shape
+        allowed = budget.samples(channels) / count  # pixels of each frame
+        self.factor = 1 if frames.held else min(math.ceil(math.sqrt(2 * rows * cols / allowed)), rows, cols)
+        pixels, self.good = frames.load() if self.factor == 1 else _overview(frames, self.factor)
+        self._basis, self._channels = Basis(pixels, self.good), channels
+        self.grey = self._greyed(pixels)
+        screening = screen(self.grey, self.good)
+        if self.factor > 1:
+            screening = self._close_up(screening, frames, min(_CLOSE_UP, math.isqrt(int(allowed / 4)) + 1))
         self._twins, self.left_out = screening.twins, dict(screening.left_out)
         if reference is not None:
             reason = self.left_out.pop(reference, None)
@@ -49,14 +65,27 @@ class Burst:
         self._candidates = whole_enough[:_REFERENCES_TRIED] if reference is None else [reference]
         self.first = self._candidates[0]
 
+    def _greyed(self, pixels: Array) -> Array:
+        return despiked(self._basis.into(pixels, 1)[0])
+
+    def _close_up(self, screening: Screening, frames: Frames, side: int) -> Screening:
+        """Binning hides blur, so sharpness is judged on the middle of the frames as they are."""
+        size = np.minimum(frames.size, side)
+        pixels, good = frames.within((frames.size - size) // 2, size.tolist()).load()
+        if not good.any():
+            return screening
+        close = screen(self._greyed(pixels), good)
+        blurred = {frame: reason for frame, reason in close.left_out.items() if reason == "blurred"}
+        return replace(screening, left_out=blurred | screening.left_out, sharpness=close.sharpness)
+
     @property
     def kept(self) -> list[int]:
-        return [frame for frame in range(len(self._good)) if frame not in self.left_out]
+        return [frame for frame in range(len(self.good)) if frame not in self.left_out]
 
     def registered(self) -> Layout:
         """Align the frames to the first of them that most others match."""
-        kept, count = self.kept, len(self._good)
-        pyramid = Pyramid(*((array if len(kept) == count else array[kept]) for array in (self._grey, self._good)))
+        kept, count = self.kept, len(self.good)
+        pyramid = Pyramid(*((array if len(kept) == count else array[kept]) for array in (self.grey, self.good)))
         attempts: list[tuple[int, Registration]] = []
         for reference in self._candidates:
             attempts.append((reference, pyramid.register(kept.index(reference))))
@@ -66,7 +95,7 @@ class Burst:
 
         still = Alignment.of(shift(np.zeros((count, 2))))
         if registration.usual < _CHANCE and pyramid.is_featureless(kept.index(reference)):
-            return Layout(self.first, self.left_out, Alignment.of(still.motion, len(self._frames)), True)
+            return Layout(self.first, self.left_out, Alignment.of(still.motion, self._channels), True)
         found = still.with_frames(kept, registration.alignment)
         for twin, original in self._twins.items():
             source, copy = (twin, original) if twin == reference else (original, twin)
@@ -76,4 +105,11 @@ class Burst:
         offset = np.outer(self._basis.level, 1 - found.gain) + self._basis.unit * np.outer(
             self._basis.axes[0], found.offset
         )
-        return Layout(reference, self.left_out | unmatched, Alignment(found.motion, found.gain, offset, found.kind))
+        motion = compose(zoom(self.factor), found.motion, invert(zoom(self.factor)))
+        return Layout(reference, self.left_out | unmatched, Alignment(motion, found.gain, offset, found.kind))
+
+
+def _overview(frames: Frames, factor: int) -> tuple[Array, Array]:
+    device = frames.reader.device
+    means, any_good = frames.binned(factor)
+    return observed(device.asarray(means), device.asarray(any_good, bool))

@@ -15,14 +15,15 @@ from .motion import compose, invert, shift
 class Grid:
     """The margin lets the samples at the output's edge be modelled in full. Samples that look further are dropped."""
 
-    def __init__(self, model: ImagingModel) -> None:
+    def __init__(self, model: ImagingModel, for_fft: bool = True) -> None:
         self._shape = model.shape
         periodic = model.boundary == "wrap"
         blur = max(max(kernel.shape) for kernel in model.psf.kernels(1 if model.blur_after_sampling else model.scale))
         # A Gaussian's last quarter, beyond 3 sigma, is too faint to matter.
         reach = math.ceil(0.75 * (blur // 2) * (model.scale if model.blur_after_sampling else 1)) + 1
         self._reach = -math.inf if periodic else reach
-        rows, cols = (size if periodic else fft.next_fast_len(size + 2 * (reach + 3), True) for size in model.shape)
+        sizes = [size + 2 * (reach + 3) for size in model.shape]
+        rows, cols = model.shape if periodic else [fft.next_fast_len(n, True) for n in sizes] if for_fft else sizes
         self.shape = rows, cols
         self.corner = (rows - model.shape[0]) // 2, (cols - model.shape[1]) // 2
         self.model = model.replace(motion=compose(shift(self.corner), model.motion), shape=self.shape)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ..kernels.device import Array, device_of
+from ..kernels.device import Array, Device, device_of
 from .model import ImagingModel
+
+NO_USABLE_PIXEL = "frames have no usable pixel: all are masked, transparent, NaN or beyond float32's range"
 
 
 def observed(frames: Array, good: Array | None, model: ImagingModel | None = None) -> tuple[Array, Array]:
@@ -13,13 +15,19 @@ def observed(frames: Array, good: Array | None, model: ImagingModel | None = Non
         raise ValueError(f"for this model, frames must have shape {expected}, after any channels, not {frames.shape}")
     if good is not None and good.shape != frames.shape[1:]:
         raise ValueError(f"the mask must have shape {frames.shape[1:]}, as the frames do, not {good.shape}")
+    pixels, present = cleaned(frames, good, device)
+    if not present.any():
+        raise ValueError(NO_USABLE_PIXEL)
+    return pixels, present
+
+
+def cleaned(frames: Array, good: Array | None, device: Device) -> tuple[Array, Array]:
+    """`observed` without its checks, onto the `device` that holds `good`."""
     with np.errstate(over="ignore"):
         pixels = device.asarray(frames)
     present = np.isfinite(pixels).all(axis=0)
     if good is not None:
         present &= good != 0
     if not present.all():
-        if not present.any():
-            raise ValueError("frames have no usable pixel: all are masked, transparent, NaN or beyond float32's range")
         pixels = np.where(present, pixels, np.float32(0))
     return pixels, device.asarray(present)

@@ -12,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .atomic import replacing, writing
+from .atomic import check_outputs, replacing, writing
 from .formats import handler, suffix
 from .metadata import Metadata
 from .room import check_disk, check_memory
@@ -35,6 +35,17 @@ def stored_dtype(path: str | os.PathLike[str], dtype: DTypeLike) -> np.dtype:
     if suffix(path) == ".png" and stored not in (np.uint8, np.uint16):
         raise ValueError(f"{path}: PNG holds only uint8 or uint16, not {stored} values; use .tif, .fits, .npy or .h5")
     return stored
+
+
+def check_room(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+    """Raise, before the work, unless an image of `shape` from frames of `dtype` can be written to `path`."""
+    size = math.prod(shape) * stored_dtype(path, dtype).itemsize
+    check_outputs([path])
+    if hasattr(handler(path), "reserve"):
+        with writing(path):
+            check_disk(size, path.resolve().parent)
+    else:
+        check_memory(2 * size, f"{path}: encoding it", "write .h5, .npy or .tif instead")
 
 
 def output_metadata(
@@ -92,7 +103,6 @@ def image_writer(
     stored, module = stored_dtype(path, dtype), handler(path)
     if len(shape) < 2 or shape[2:] not in ((), (3,)) or 0 in shape:
         raise ValueError(f"{path}: an image has shape (H, W) or (H, W, 3), not {shape}")
-    size = math.prod(shape) * stored.itemsize
 
     def append(rows: np.ndarray) -> int:
         saturated = 0
@@ -107,13 +117,11 @@ def image_writer(
     file: BinaryIO
     with replacing(path) as draft:
         if hasattr(module, "reserve"):
-            check_disk(size, draft.parent)
             offset = module.reserve(draft, shape, stored, metadata)
             with draft.open("r+b") as file:
                 file.seek(offset)
                 yield append
         else:
-            check_memory(2 * size, f"{path}: encoding it", "write .h5, .npy or .tif instead")
             file = pixels = io.BytesIO()
             yield append
             module.write(draft, np.frombuffer(pixels.getbuffer(), stored).reshape(shape), metadata)

@@ -27,6 +27,12 @@ def expand(argument: str | os.PathLike[str]) -> list[tuple[Path, str | None]]:
     return [(file, part) for file in files]
 
 
+def matches(argument: str) -> list[str]:
+    """The files and folders that a pattern matches, for shells that leave it alone. Anything else is itself."""
+    found = [] if Path(argument).exists() else glob.glob(argument, recursive=True)  # noqa: PTH207
+    return [str(path) for path in sorted(map(Path, found), key=natural_order)] or [argument]
+
+
 def natural_order(path: Path) -> tuple[list[str | int], str]:
     """A sort key that puts f2 before f10."""
     pieces = re.split(r"(\d+)", str(path).casefold())
@@ -48,8 +54,8 @@ def _folder(folder: Path) -> list[Path]:
 def _pattern(pattern: Path) -> list[Path]:
     # A folder that exists is meant literally, though it be called "run [2]".
     base = next(parent for parent in pattern.parents if parent.is_dir())
-    matches = glob.glob(str(pattern.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
-    if files := _images([base / match for match in matches]):
+    found = glob.glob(str(pattern.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
+    if files := _images([base / match for match in found]):
         return files
     raise FileNotFoundError(f"{pattern}: no image file matches")
 

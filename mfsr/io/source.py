@@ -162,14 +162,23 @@ def read_frames(frames: Any, layout: str | None = None) -> np.ndarray:
     return open_frames(frames, layout).read()[0]
 
 
-def read_mask(masks: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """Read masks for frames of `shape`, one for each or one for all: (P, H, W), True where not zero or transparent."""
+def open_mask(masks: Any, shape: tuple[int, ...]) -> FrameSource:
+    """Open masks for frames of `shape`: one for each, or one for all."""
     source = open_frames(masks)
     if source.shape[1:3] != shape[1:3] or len(source) not in (1, shape[0]):
         raise ValueError(
             f"{source.paths[0] if source.paths else 'mask'}: the masks have shape {source.shape[:3]}, but the frames "
             f"have {shape[:3]}; give one mask for each frame, or one for all"
         )
-    pixels, opaque = source.read()
+    return source
+
+
+def read_mask(masks: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Read masks for frames of `shape`, one for each or one for all: (P, H, W), True where not zero or transparent."""
+    return np.broadcast_to(as_mask(*open_mask(masks, shape).read()), shape[:3]).copy()
+
+
+def as_mask(pixels: Any, opaque: np.ndarray | None) -> Any:
+    """What `FrameSource.read` gave, as True where it is not zero or transparent."""
     good = pixels.any(axis=3) if pixels.ndim == 4 else pixels != 0
-    return np.broadcast_to(good if opaque is None else good & opaque, shape[:3]).copy()
+    return good if opaque is None else good & opaque

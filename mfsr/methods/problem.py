@@ -1,17 +1,20 @@
-"""A reconstruction whose geometry is known, and its solution by any method, whole or in tiles."""
+"""A reconstruction whose geometry is known, and its solution in one piece by any method."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from ..imaging.alignment import FIXED, LOCAL
+from ..imaging.budget import Budget
+from ..imaging.frames import Frames, Held
 from ..imaging.grid import Grid
 from ..imaging.model import ImagingModel
-from ..imaging.tiles import Tile, tiles
-from ..kernels.device import Array, device_of
+from ..imaging.observations import NO_USABLE_PIXEL
+from ..imaging.tiles import Span, part_of, spans
+from ..kernels.device import Device, device_of
 from .average import average
 from .variation import VariationSolver
 from .vb import WEIGHTINGS, Estimate, VBSolver
@@ -25,85 +28,66 @@ Callback = Callable[[float], None]
 
 @dataclass(frozen=True)
 class Problem:
-    """Frames, (C, P, h, w), their `good` pixels and their camera; the rest is as for `VBSolver` and `tiles`."""
+    """Frames and their camera; the rest is as for `VBSolver` and `tiles.spans`."""
 
     model: ImagingModel
-    frames: Array
-    good: Array
+    frames: Frames
     reference: int
     refine: tuple[str, ...]
     noise: float | None
     drift: np.ndarray | None = None
+    budget: Budget = field(default_factory=Budget)
 
-    def part(self, tile: Tile) -> "Problem | None":
-        """The problem of one tile, or None if no frame sees it."""
-        good, refine = Grid(tile.model).keep(tile.cut(self.good)), FIXED if self.refine == FIXED else LOCAL
-        return (
-            Problem(tile.model, tile.cut(self.frames), good, self.reference, refine, self.noise) if good.any() else None
-        )
+    def spans(self, side: int, halo: int = 0) -> tuple[list[Span], list[Span]]:
+        """The rows and columns of tiles of about `side`, or of less if the budget says so."""
+        return spans(self.model, min(side, self.budget.tile_side(self.model, self.frames.shape[0])), halo, self.drift)
+
+    def part(self, down: Span, across: Span) -> "Problem":
+        """The problem of one tile. Nothing is read yet."""
+        tile = part_of(self.model, (down.window, across.window), self.drift)
+        frames = self.frames.within(tile.starts, tile.model.frame_shape)
+        return Problem(tile.model, frames, self.reference, FIXED if self.refine == FIXED else LOCAL, self.noise)
+
+    def loaded(self, device: Device | None = None) -> "Problem | None":
+        """This problem with the samples that bear on it in memory, or None if there are none."""
+        pixels, good = self.frames.load(device)
+        good = Grid(self.model).keep(good)
+        return replace(self, frames=Frames.of(Held(pixels, good))) if good.any() else None
 
     def sampled_noise(self) -> float:
         """The noise as given, or else as a short solve finds it in a few places."""
         if self.noise is not None:
             return self.noise
-        places = tiles(self.model, _SAMPLE_SIDE, drift=self.drift)
-        scattered = (places[index] for index in np.argsort((np.arange(len(places)) * 0.618 + 0.5) % 1).tolist())
-        parts = islice(filter(None, map(self.part, scattered)), 3 if len(places) > 20 else 1)
-        return float(np.median([part.solve("vb", rounds=2).noise for part in parts]))
+        rows, cols = self.spans(_SAMPLE_SIDE)
+        count = len(rows) * len(cols)
+        scattered = (divmod(index, len(cols)) for index in np.argsort((np.arange(count) * 0.618 + 0.5) % 1))
+        parts = filter(None, (self.part(rows[row], cols[col]).loaded() for row, col in scattered))
+        if not (found := [part.solve("vb", rounds=2).noise for part in islice(parts, 3 if count > 20 else 1)]):
+            raise ValueError(NO_USABLE_PIXEL)
+        return float(np.median(found))
 
     def solve(self, name: str, rounds: int | None = None, **options: Any) -> Estimate:
-        """Solve with one of the Bayesian methods, in one piece."""
+        """Solve with one of the Bayesian methods."""
         solver = VBSolver(self.model, name, refine=self.refine, rounds=rounds)
-        return solver.solve(self.frames, self.good, noise=self.noise, reference=self.reference, **options)
+        return solver.solve(*self.frames.load(), noise=self.noise, reference=self.reference, **options)
 
 
 @dataclass(frozen=True)
 class Method:
-    """One of `METHODS`. For "learned", the `network` and the value of white."""
+    """One of `METHODS`. For "learned", the `network`, the value of white and the `extremes` of the whole frames."""
 
     name: str
     uncertainty: bool
     network: Any = None
     data_range: float = 1.0
+    extremes: tuple[float, float] | None = None
 
-    def solve(self, problem: Problem, callback: Callback) -> Estimate:
-        """Solve in tiles that fit the device's cache or memory. Each refines the motion and the noise for itself."""
-        device = device_of(problem.frames)
-        halo = self.network.reach(problem.model) if self.network else 0
-        parts = tiles(problem.model, max(device.tile_side, 12 * halo), halo, problem.drift)
-        if len(parts) == 1 and problem.drift is None:
-            return self._solve_whole(problem, callback)
-
-        def solve_tile(tile: Tile) -> Estimate | None:
-            part = problem.part(tile)
-            return None if part is None else self._solve_whole(part, lambda fraction: None)
-
-        shape = (len(problem.frames), *problem.model.shape)
-        image, std = device.full(shape, 0), device.full(shape, 0) if self.uncertainty else None
-        found = []
-        for number, (tile, estimate) in enumerate(
-            zip(parts, device.map(solve_tile, parts, len(parts)), strict=True), 1
-        ):
-            if estimate is not None:
-                tile.blend(estimate.image, image)
-                if std is not None:
-                    tile.blend(estimate.std, std)
-                found.append(replace(estimate, image=None, std=None))
-            callback(number / len(parts))
-        return Estimate(
-            image=image,
-            std=std,
-            motion=problem.model.motion,
-            noise=float(np.median([estimate.noise for estimate in found])),
-            used=np.any([estimate.used for estimate in found], axis=0),
-            agreement=np.mean([estimate.agreement for estimate in found], axis=0),
-        )
-
-    def _solve_whole(self, problem: Problem, callback: Callback) -> Estimate:
-        model, frames, good = problem.model, problem.frames, problem.good
+    def solve(self, problem: Problem, callback: Callback | None = None) -> Estimate:
+        """Solve in one piece."""
         options: dict[str, Any] = {"uncertainty": self.uncertainty, "callback": callback}
         if self.name in WEIGHTINGS:
             return problem.solve(self.name, **options)
+        model, (frames, good) = problem.model, problem.frames.load()
         # The other methods need the noise and an exact motion, and have no posterior of their own.
         if self.uncertainty or problem.noise is None or problem.refine != FIXED:
             estimate = problem.solve("vb", None if self.uncertainty else 2, **options)
@@ -112,7 +96,7 @@ class Method:
         model = model.replace(motion=estimate.motion)
         good = good * device_of(good).asarray(estimate.used[:, None, None])
         if self.network:
-            image = self.network.solve(model, frames, good, self.data_range, estimate.noise)
+            image = self.network.solve(model, frames, good, self.data_range, estimate.noise, self.extremes)
         else:
             grid = Grid(model)
             good = grid.keep(good)

@@ -67,11 +67,11 @@ class Fused:
 
 def fuse(model: ImagingModel, frames: Array, good: Array, reference: int) -> Fused | None:
     """Fuse the most detailed part of the frames nearest to the reference, if there is enough of it."""
-    chosen = np.argsort(np.abs(np.arange(len(good)) - reference), kind="stable")[:_FRAMES].tolist()
+    chosen = nearest_frames(len(good), reference)
     motion = compose(zoom(2), invert(zoom(model.scale)), model.motion[chosen])
     rows, cols = (-(-2 * size // model.scale) for size in model.shape)
     whole = ImagingModel(motion, model.frame_shape, 0, (rows, cols), scale=2)
-    tile = part_of(whole, _most_detailed(whole, frames[:, reference].sum(axis=0), good[reference]))
+    tile = part_of(whole, most_detailed(whole, frames[:, reference].sum(axis=0), good[reference]))
     frames, good = tile.cut(frames, chosen), Grid(tile.model).keep(tile.cut(good, chosen))
     if min(tile.model.shape) < PATCH + _CELL or not good.any():
         return None
@@ -79,10 +79,15 @@ def fuse(model: ImagingModel, frames: Array, good: Array, reference: int) -> Fus
     return Fused(to_host(estimate.image), estimate.noise / math.sqrt(len(chosen)), diversity(motion, (rows, cols)))
 
 
-def _most_detailed(model: ImagingModel, frame: Array, good: Array) -> tuple[slice, slice]:
+def nearest_frames(count: int, reference: int) -> list[int]:
+    """The frames that are looked at, from the reference outwards."""
+    return np.argsort(np.abs(np.arange(count) - reference), kind="stable")[:_FRAMES].tolist()
+
+
+def most_detailed(model: ImagingModel, frame: Array, good: Array) -> tuple[slice, slice]:
     """A window of the output about the part of the first frame that has the most edges."""
-    centre = np.zeros(2)
-    if max(model.shape) > _SIDE and min(frame.shape) > 2:
+    centre, side = np.zeros(2), _SIDE * model.scale // 2
+    if max(model.shape) > side and min(frame.shape) > 2:
         step = max(1, max(frame.shape) // 256)
         there, down, across = (
             np.s_[r : r - 1 or None : step, c : c - 1 or None : step] for r, c in ((0, 0), (1, 0), (0, 1))
@@ -90,8 +95,8 @@ def _most_detailed(model: ImagingModel, frame: Array, good: Array) -> tuple[slic
         slopes = sum(abs(frame[near] - frame[there]) * good[near] for near in (down, across)) * good[there]
         detail = kernels.gaussian_blur(to_host(slopes), _SIDE / (8 * step))
         centre = model.motion[0] @ (*(step * np.array(np.unravel_index(detail.argmax(), detail.shape))), 1)
-    top, left = np.clip(centre - _SIDE / 2, 0, np.maximum(np.array(model.shape) - _SIDE, 0)).astype(int).tolist()
-    return slice(top, min(top + _SIDE, model.shape[0])), slice(left, min(left + _SIDE, model.shape[1]))
+    top, left = np.clip(centre - side / 2, 0, np.maximum(np.array(model.shape) - side, 0)).astype(int).tolist()
+    return slice(top, min(top + side, model.shape[0])), slice(left, min(left + side, model.shape[1]))
 
 
 def _edge_patches(image: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

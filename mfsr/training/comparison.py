@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..imaging.alignment import FIXED
+from ..imaging.frames import Frames, Held
 from ..imaging.grid import Grid
 from ..imaging.model import ImagingModel
 from ..imaging.psf import gaussian_psf
@@ -66,8 +67,8 @@ def reconstruct_sample(method: str | UnrolledNetwork, sample: Sample) -> np.ndar
         order = 1 if method == "tv" else 2
         image = np.concatenate([_at_best_weight(sample.channel(c), good, order) for c in range(len(frames))])
     else:
-        problem = Problem(imaging, frames, good, 0, FIXED, sample.noise)
-        image = Method(method, uncertainty=False).solve(problem, lambda fraction: None).image
+        problem = Problem(imaging, Frames.of(Held(frames, good)), 0, FIXED, sample.noise)
+        image = Method(method, uncertainty=False).solve(problem).image
     return to_host(image).clip(0, 1)
 
 

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -9,7 +11,7 @@ from mfsr.data_gen.motion import sample_positions
 from mfsr.data_gen.patterns import halftone
 from mfsr.data_gen.scores import psnr
 from mfsr.imaging.linescan import as_rig, prepare_scan
-from mfsr.imaging.tiles import tiles
+from mfsr.imaging.tiles import part_of, spans, stitched
 from mfsr.kernels.device import device_of, to_host
 
 RIG = as_rig("tilt-1.75")
@@ -69,16 +71,14 @@ def test_tiles_join_without_seams(device):
     motion, shape = RIG.geometry((200, 300))
     drift = 2 * np.sin(np.arange(200) / 199 * 2 * np.pi)
     rows = sample_positions(motion, (200, 300))[:, 0] + drift[:, None]  # a ramp that shows each sample's true row
-    parts, whole = (
-        tiles(ImagingModel(motion, (200, 300), RIG.psf, shape), 512, drift=drift),
-        device.full((1, *shape), 0),
-    )
-    for tile in parts:
-        top = np.median(
-            to_host(tile.cut(device.asarray(rows))) - sample_positions(tile.model.motion, tile.model.frame_shape)[:, 0]
-        )
-        tile.blend(device.asarray(top + np.indices(tile.model.shape)[:1]), whole)
-    image = to_host(whole)
+    model = ImagingModel(motion, (200, 300), RIG.psf, shape)
+    parts = []
+    for down, across in product(*spans(model, 512, drift=drift)):
+        tile = part_of(model, (down.window, across.window), drift)
+        seen = to_host(tile.cut(device.asarray(rows)))
+        top = np.median(seen - sample_positions(tile.model.motion, tile.model.frame_shape)[:, 0])
+        parts.append((down, across, {"ramp": top + np.indices(tile.model.shape)[:1]}))
+    image = np.concatenate([band["ramp"] for band in stitched(parts, shape[1])], axis=1)
     assert len(parts) > 4
     np.testing.assert_allclose(image, np.indices(shape)[:1], atol=0.1)
     np.testing.assert_allclose(np.diff(image, axis=1), 1, atol=0.01)

@@ -33,6 +33,7 @@ class Scan:
 def prepare_scan(rig: Any, frames: Array, scale: int | None = None, refine: bool = True) -> Scan:
     """Lay out a scan. `frames` is (C, lines, h, w), or (C, 1, lines * h, w) with each read-out's lines in turn.
 
+    The first may also be `Frames`, of which only a band at a time is read.
     With `refine` the lines' offsets are measured along the scan, and frames that contradict the rig are an error.
     """
     rig = as_rig(rig)
@@ -57,10 +58,17 @@ def lines_of(rig: LineScanRig, frames: Array) -> Array:
     if frames.ndim != 4:
         raise ValueError(f"frames must be (C, P, h, w), not {frames.shape}")
     channels, count, rows, cols = frames.shape
-    if count == 1 and rig.lines > 1:
-        if rows % rig.lines:
-            raise ValueError(f"one image is taken as {rig.lines} lines interleaved, but {rows} rows do not divide so")
+    if interleaving(rig, count, rows) > 1:
         frames = device_of(frames).asarray(frames.reshape(channels, -1, rig.lines, cols).swapaxes(1, 2))
-    elif count != rig.lines:
-        raise ValueError(f"rig {rig.name} has {rig.lines} lines: give that many frames or one interleaved, not {count}")
     return frames
+
+
+def interleaving(rig: LineScanRig, count: int, rows: int) -> int:
+    """How many of the rig's lines each of `count` images of `rows` holds: one, or all in turn."""
+    if count == rig.lines:
+        return 1
+    if count != 1:
+        raise ValueError(f"rig {rig.name} has {rig.lines} lines: give that many frames or one interleaved, not {count}")
+    if rows % rig.lines:
+        raise ValueError(f"one image is taken as {rig.lines} lines interleaved, but {rows} rows do not divide so")
+    return rig.lines

@@ -159,11 +159,13 @@ class UnrolledNetwork:
         good: Array | None = None,
         data_range: float = 1.0,
         noise: float | None = None,
+        extremes: tuple[float, float] | None = None,
     ) -> Array:
         """The image, (C, H, W), from frames (C, P, h, w), in their units and on their device.
 
         `good`, (P, h, w), is 0 for samples to ignore. `data_range` is white, and `noise` a standard deviation: by
         default as much as in training. `methods.learned.choose_model` checks that the input suits the network.
+        For a tile, `extremes` are the least and the greatest value of the whole frames.
         """
         device = device_of(frames, good)
         good = device.full(frames.shape[1:], 1) if good is None else device.asarray(good)
@@ -177,8 +179,10 @@ class UnrolledNetwork:
             raise ValueError("good is 0 everywhere, so there is nothing to reconstruct from")
         if float(good.min()) <= 0:  # what is ignored may be NaN, and must not count towards the frames' range
             frames = np.where(good > 0, frames, frames[0].reshape(-1)[good.argmax()])
-        black, span = self.domain.window(imaging, float(frames.min()), float(frames.max()), data_range, noise)
-        observed = Observation(imaging, device.asarray((frames - black) / span), good, self.domain.return_psf(imaging))
+        low, high = extremes or (float(frames.min()), float(frames.max()))
+        black, span = self.domain.window(imaging, low, high, data_range, noise)
+        frames = device.asarray((frames - black) / span)
+        observed = Observation(imaging, frames, good, self.domain.return_psf(imaging), any_size=True)
         return device.asarray(observed.grid.crop(self.on(device).run(observed)) * span + black)
 
 
