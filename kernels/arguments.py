@@ -22,7 +22,7 @@ def real_arrays(**arrays: Any) -> tuple[Device, list[Array]]:
     converted = []
     for name, values in arrays.items():
         if not isinstance(getattr(values, "dtype", None), np.dtype):
-            values = np.asarray(values)
+            values = device.asarray(values, None)
         if values.dtype.kind not in "biuf":
             raise ValueError(f"{name} must hold real numbers, not {values.dtype}")
         dtype = dtype or (np.float64 if values.dtype.type is np.float64 else np.float32)
@@ -38,14 +38,14 @@ def planes(name: str, array: Array, axes: int = 2) -> Array:
     return array.reshape(math.prod(array.shape[:-axes]), *array.shape[-axes:])
 
 
-def plane_shape(name: str, shape: Any) -> tuple[int, int]:
+def plane_shape(name: str, shape: Any, largest: int = _LARGEST_PLANE) -> tuple[int, int]:
     """`shape` as (rows, cols)."""
     try:
         rows, cols = map(operator.index, shape)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be two whole numbers, (rows, cols), not {shape!r}") from None
-    if rows < 1 or cols < 1 or rows * cols > _LARGEST_PLANE:
-        raise ValueError(f"{name} must have between 1 and {_LARGEST_PLANE:,} pixels, not {rows} x {cols}")
+    if rows < 1 or cols < 1 or rows * cols > largest:
+        raise ValueError(f"{name} must have between 1 and {largest:,} pixels, not {rows} x {cols}")
     return rows, cols
 
 

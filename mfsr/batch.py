@@ -39,7 +39,9 @@ def reconstruct_batch(
     whole items on its workers. The other arguments are those of `reconstruct_to_file`.
     """
     shared = Options(**options, cluster=cluster)
-    options.pop("progress", None)
+    # Workers may have another working folder.
+    model = Path(shared.model).absolute() if isinstance(shared.model, str | Path) else None
+    options |= {"rig": shared.rig, "progress": None} | ({"model": model} if model and model.is_file() else {})
     pairs = _with_outputs([items] if isinstance(items, str | os.PathLike) else items, Path(folder), suffix, dtype)
     outcomes = {output: Outcome(item, output) for item, output in pairs}
     tasks = {

@@ -13,7 +13,7 @@ from .imaging.burst import Burst
 from .imaging.frames import Frames
 from .imaging.grid import Grid
 from .imaging.linescan import prepare_scan
-from .imaging.model import ImagingModel
+from .imaging.model import ANY_SIZE, ImagingModel
 from .imaging.motion import as_motion, compose, diversity, scale_of, zoom
 from .imaging.tiles import part_of
 from .kernels.arguments import plane_shape
@@ -40,7 +40,7 @@ class Plan:
 
 def planned_output(chosen: Selection, options: Options) -> tuple[int, tuple[int, int]]:
     """The scale and the output's (rows, cols), from the headers alone. A scan's speed may yet change its length."""
-    _, _, rows, cols = chosen.stored.shape
+    rows, cols = plane_shape("a frame", chosen.stored.shape[2:])
     scale = options.scale
     if options.rig is not None:
         scale, shape = scale or options.rig.scale, options.rig.geometry((rows, cols), scale)[1]
@@ -50,7 +50,7 @@ def planned_output(chosen: Selection, options: Options) -> tuple[int, tuple[int,
             if options.scale not in (None, scale):
                 raise ValueError(f"motion is for scale {scale}, not {options.scale}")
         scale = scale or 2
-        shape = (scale * rows, scale * cols) if options.shape is None else plane_shape("shape", options.shape)
+        shape = (scale * rows, scale * cols) if options.shape is None else plane_shape("shape", options.shape, ANY_SIZE)
     check_shape(shape)
     return scale, shape
 

@@ -39,7 +39,7 @@ def reconstruct_stream(
 ) -> Iterator[np.ndarray]:
     """Reconstruct a scan while it is taken. Yields float32 bands, (n, W) or (n, W, 3), in the order that they passed.
 
-    The speed, the noise and the method are settled on the first band's read-outs, and then kept.
+    The noise, the method and its intensity range are settled on the first band. The speed is measured in each.
 
     Parameters
     ----------
@@ -122,17 +122,19 @@ class _Stream:
         plan, method = choose_method(plan_scan(frames, options, refine=False), options, line.dtype)
         if method.network and options.data_range is None and line.dtype.itemsize > 1:
             raise ValueError(f"data_range must be given for a stream of {line.dtype}: its start may not show white")
-        self._problem = plan.problem
+        self._problem, self._motion = plan.problem, plan.motion
         self._solver = TiledSolver(replace(method, extremes=(0, method.data_range)), options.device)
 
     def _tiles(self) -> Iterator[tuple[Span, Span, Layers]]:
-        model, size = self._problem.model, _ENDLESS
+        scale, size = self._problem.model.scale, _ENDLESS
         halo, cols = self._solver.halo(self._problem), self._solver.spans(self._problem)[1]
         for first in count(0, self._rows):
-            down = Span.between(first, first + self._rows, size, model.scale, halo)
-            if not self._read_outs.wait_for(self._seeing(down.window)[1]):
-                size = self._rig.geometry((self._read_outs.stop, model.frame_shape[1]), model.scale)[1][0]
-                down = Span.between(first, size, size, model.scale, halo)
+            down = Span.between(first, first + self._rows, size, scale, halo)
+            if first and self._have(down.window):
+                self._follow_speed(down.window, first)
+            if not self._have(down.window):
+                size = self._length()
+                down = Span.between(first, size, size, scale, halo)
             problem = self._row(down.window)
             local = replace(down, window=slice(0, problem.model.shape[0]))
             for across, (layers, _) in zip(cols, self._solver.tiles(problem, [local], cols), strict=True):
@@ -140,10 +142,27 @@ class _Stream:
             if size != _ENDLESS:
                 return
 
+    def _have(self, window: slice) -> bool:
+        return self._read_outs.wait_for(self._seeing(window)[1])
+
+    def _follow_speed(self, window: slice, seam: int) -> None:
+        """Take up this band's mean speed, so that the middle of its `seam` with the last band stays in place."""
+        self._rig = self._rig.replace(step=measure_transport(self._rig, self._frames(*self._seeing(window))).rig.step)
+        model, pace = self._problem.model, self._problem.model.scale * self._rig.step
+        read_out = (invert(self._motion) @ (seam, model.shape[1] / 2, 1))[:, 0].mean()
+        self._motion[:, 0, 2] += (self._motion[:, 0, 0] - pace) * read_out
+        self._motion[:, 0, 0] = pace
+
+    def _length(self) -> int:
+        """The rows that all lines cover, once the scan has ended."""
+        model = self._problem.model
+        last = corners(compose(self._motion, shift([self._read_outs.stop - 1, 0])), (1, model.frame_shape[1]))[:, 0]
+        return math.floor(last.min() + (model.scale + 1) / 2 + 1e-6)
+
     def _row(self, window: slice) -> Problem:
         model, (start, stop) = self._problem.model, self._seeing(window)
         frames = self._frames(start, stop)
-        motion = compose(shift([-window.start, 0]), model.motion, shift([start, 0]))
+        motion = compose(shift([-window.start, 0]), self._motion, shift([start, 0]))
         model = model.replace(
             motion=motion, frame_shape=frames.size, shape=(window.stop - window.start, model.shape[1])
         )
@@ -152,9 +171,9 @@ class _Stream:
     def _seeing(self, window: slice) -> tuple[int, int]:
         """The read-outs that bear on these rows of the output."""
         model = self._problem.model
-        back = compose(invert(model.motion), shift([window.start, 0]))
+        back = compose(invert(self._motion), shift([window.start, 0]))
         seen, margin = corners(back, (window.stop - window.start, model.shape[1]))[:, 0], frame_margin(model) + 2
-        return max(0, math.floor(seen.min()) - margin), math.ceil(seen.max()) + margin
+        return max(self._read_outs.start, math.floor(seen.min()) - margin), math.ceil(seen.max()) + margin
 
     def _frames(self, start: int, stop: int) -> Frames:
         pixels = self._read_outs.take(start, stop)

@@ -103,7 +103,7 @@ class Frames:
     def extremes(self) -> tuple[float, float]:
         """The least and the greatest good value."""
         low, high = np.inf, -np.inf
-        for _, _, pixels, good in self._bands(1):
+        for _, _, pixels, good in self._bands(1, self.reader.device):
             values = pixels if good.all() else pixels[:, good > 0]
             if values.size:
                 low, high = min(low, float(values.min())), max(high, float(values.max()))
@@ -114,20 +114,20 @@ class Frames:
         channels, count, rows, cols = self.shape
         rows, cols = rows // factor, cols // factor
         means, any_good = np.empty((channels, count, rows, cols), np.float32), np.empty((count, rows, cols), bool)
-        for frame, top, pixels, good in self.within(0, (rows * factor, cols * factor))._bands(factor):
+        for frame, top, pixels, good in self.within(0, (rows * factor, cols * factor))._bands(factor, CPU):
             share = _box_sums(good, factor)
             band = slice(top // factor, top // factor + len(share))
             means[:, frame, band] = _box_sums(pixels * (good / factor**2), factor) * (factor**2 / np.maximum(share, 1))
             any_good[frame, band] = share > 0
         return means, any_good
 
-    def _bands(self, multiple: int) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
-        """(frame, top, pixels, good) for bands of a `multiple` of rows, on the host."""
+    def _bands(self, multiple: int, device: Device) -> Iterator[tuple[int, int, Array, Array]]:
+        """(frame, top, pixels, good) for bands of a `multiple` of rows."""
         height = multiple * max(1, _BAND // (multiple * self.size[1]))
         for frame in range(len(self.places)):
             one = self.chosen([frame])
             for top in range(0, self.size[0], height):
-                pixels, good = one[:, :, top : top + height].load(CPU)
+                pixels, good = one[:, :, top : top + height].load(device)
                 yield frame, top, pixels[:, 0], good[0]
 
 

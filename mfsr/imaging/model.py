@@ -9,6 +9,8 @@ from .motion import scale_of
 from .psf import as_psf
 from .sinc import SincWarp
 
+ANY_SIZE = 2**60  # pixels: a model may describe more than a kernel takes, if it is only to be cut into tiles
+
 
 class ImagingModel:
     """B: blur an image, (..., H, W), and sample it once for each frame, (..., P, h, w). Chantas's eq. 1.
@@ -51,7 +53,7 @@ class ImagingModel:
         self.psf = as_psf(psf)
         self.scale = scale or scale_of(self.motion)
         rows, cols = self.frame_shape
-        self.shape = (self.scale * rows, self.scale * cols) if shape is None else plane_shape("shape", shape)
+        self.shape = (self.scale * rows, self.scale * cols) if shape is None else plane_shape("shape", shape, ANY_SIZE)
         self.interpolation, self.boundary, self.blur_after_sampling = interpolation, boundary, blur_after_sampling
         if interpolation == "sinc" and boundary != "wrap":
             raise ValueError(f"interpolation 'sinc' is periodic, so boundary must be 'wrap', not {boundary!r}")

@@ -51,7 +51,7 @@ class Problem:
     def loaded(self, device: Device | None = None) -> "Problem | None":
         """This problem with the samples that bear on it in memory, or None if there are none."""
         pixels, good = self.frames.load(device)
-        good = Grid(self.model).keep(good)
+        good = good * (Grid(self.model).keep(good) > 0)
         return replace(self, frames=Frames.of(Held(pixels, good))) if good.any() else None
 
     def sampled_noise(self) -> float:
