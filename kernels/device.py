@@ -37,8 +37,8 @@ class Device:
         """The results of independent `jobs`, in order. Here each core takes whole jobs, up to `at_once`."""
         return threads.each(function, jobs, at_once)
 
-    def asarray(self, values: Any, dtype: DTypeLike = np.float32) -> Array:
-        """`values` as a C-contiguous array on this device; a copy only if need be."""
+    def asarray(self, values: Any, dtype: DTypeLike | None = np.float32) -> Array:
+        """`values` as a C-contiguous array on this device; a copy only if need be. A `dtype` of None keeps its own."""
         return np.asarray(values if type(values) is np.ndarray else to_host(values), dtype, order="C")
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
@@ -47,7 +47,7 @@ class Device:
         if size < 4096:
             return np.empty(shape, dtype)
         memory = np.empty(size + _ALIGNMENT, np.uint8)
-        return np.ndarray(shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % _ALIGNMENT)
+        return np.ndarray(shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % _ALIGNMENT)
 
     def full(self, shape: tuple[int, ...], value: float, dtype: DTypeLike = np.float32) -> Array:
         array = self.empty(shape, dtype)

@@ -15,13 +15,18 @@ from numpy.typing import DTypeLike
 
 from .device import CPU, Array, Device
 from .jit import cached, named_by_closure
-from .simulated import SimulatedArray
+from .simulated import SimulatedArray, on_host
 
 vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 refers to this name, which NumPy 2.5 removed
 
 from numba import cuda  # noqa: E402
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
+
+if SIMULATED:
+    from .simulated_threads import Turns
+
+    vars(import_module("numba.cuda.simulator.kernel"))["BlockManager"] = Turns
 
 # The simulator runs a Python thread per CUDA thread. Tiny blocks keep it quick, and make partial blocks common.
 BLOCK_ROWS, BLOCK_COLS = (2, 4) if SIMULATED else (8, 32)
@@ -31,8 +36,9 @@ warnings.filterwarnings("ignore", "Grid size .* will likely result in GPU under-
 
 def cuda_kernel(function: Callable[..., None]) -> Any:
     """`@cuda.jit`, compiled on first use and kept in our cache. Start it with `launch`."""
-    kernel = cuda.jit(named_by_closure(function))
-    return kernel if SIMULATED else cached(kernel)
+    function = named_by_closure(function)
+    # Link-time optimisation would compile each kernel a second time, and there is nothing to link it with.
+    return cuda.jit(function) if SIMULATED else cached(cuda.jit(function, lto=False))
 
 
 def device_function(function: Callable[..., Any]) -> Any:
@@ -44,14 +50,16 @@ def launch(
     kernel: Any,
     shape: tuple[int, ...],
     *args: Any,
-    tile: tuple[int, int] = (BLOCK_ROWS, BLOCK_COLS),
-    block: tuple[int, int] = (BLOCK_ROWS, BLOCK_COLS),
+    tile: tuple[int, int] | None = None,
+    block: tuple[int, int] | None = None,
 ) -> None:
     """Start `kernel(tiles, *args)` with one block of (rows, cols) threads for each tile of (planes, rows, cols).
 
+    By default a tile has a pixel for each thread, and a block is (BLOCK_ROWS, BLOCK_COLS).
     The grid is one-dimensional, since the other two stop at 65,535 blocks; `block_position(tiles)` decodes it.
     """
-    planes, rows, cols = shape
+    block = block or (BLOCK_ROWS, BLOCK_COLS)
+    (planes, rows, cols), tile = shape, tile or block
     down, across = -(-rows // tile[0]), -(-cols // tile[1])
     if planes * down * across:
         CUDA.start(kernel, planes * down * across, block[::-1], ((np.uint32(down), np.uint32(across)), *args))
@@ -97,7 +105,7 @@ class _Cuda(_Gpu):
     def description(self) -> str:
         return "CUDA, " + self._cupy.cuda.runtime.getDeviceProperties(self._cupy.cuda.Device().id)["name"].decode()
 
-    def asarray(self, values: Any, dtype: DTypeLike = np.float32) -> Array:
+    def asarray(self, values: Any, dtype: DTypeLike | None = np.float32) -> Array:
         return self._cupy.asarray(values, dtype, order="C")
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
@@ -113,33 +121,42 @@ class _Cuda(_Gpu):
         return self._fft.irfft2(spectrum, shape, overwrite_x=True)
 
     def start(self, kernel: Any, blocks: int, threads: tuple[int, ...], args: tuple[Any, ...]) -> None:
-        pointer = self._cupy.cuda.get_current_stream().ptr
-        stream = _external_stream(pointer) if pointer else 0
-        kernel[blocks, threads, stream](*_mapped(lambda array: cuda.as_cuda_array(array, sync=False), args))
+        enqueue(kernel, blocks, threads, self._cupy.cuda.get_current_stream().ptr, args)
 
 
 class Simulated(_Gpu):
-    """Numba's CUDA simulator, with NumPy arrays that behave like GPU arrays."""
+    """Numba's CUDA simulator, with arrays that behave like CuPy's."""
 
     description = "CUDA simulator"
 
-    def asarray(self, values: Any, dtype: DTypeLike = np.float32) -> Array:
-        array = np.asanyarray(values, dtype, order="C")
-        return array if isinstance(array, SimulatedArray) else array.view(SimulatedArray)
+    def asarray(self, values: Any, dtype: DTypeLike | None = np.float32) -> Array:
+        if not isinstance(values, SimulatedArray):
+            return SimulatedArray(np.array(values, dtype, order="C"))
+        converted = np.asarray(values.host, dtype, order="C")
+        return values if converted is values.host else SimulatedArray(converted)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
-        return np.full(shape, np.nan if np.dtype(dtype).kind in "fc" else 0, dtype).view(SimulatedArray)
+        return SimulatedArray(np.full(shape, np.nan if np.dtype(dtype).kind in "fc" else 0, dtype))
+
+    def to_host(self, array: Array) -> np.ndarray:
+        return array.host.copy()
 
     def rfft2(self, image: Array) -> Array:
-        return CPU.rfft2(np.asarray(image)).view(SimulatedArray)
+        return SimulatedArray(CPU.rfft2(image.host))
 
     def irfft2(self, spectrum: Array, shape: tuple[int, ...]) -> Array:
-        return CPU.irfft2(np.asarray(spectrum), shape).view(SimulatedArray)
+        return SimulatedArray(CPU.irfft2(spectrum.host, shape))
 
     def start(self, kernel: Any, blocks: int, threads: tuple[int, ...], args: tuple[Any, ...]) -> None:
         # Wrapped in a tuple, arrays reach the kernel as they are, which is many times quicker than the simulator's
         # own array class.
-        cuda.jit(lambda packed: kernel(*packed))[blocks, threads](_mapped(np.asarray, args))
+        cuda.jit(lambda packed: kernel(*packed))[blocks, threads](_mapped(on_host, args))
+
+
+def enqueue(kernel: Any, blocks: int, threads: tuple[int, ...], stream: int, args: tuple[Any, ...]) -> None:
+    """Queue `kernel` on the stream with that handle, without waiting for anything."""
+    wrapped = _mapped(lambda array: cuda.as_cuda_array(array, sync=False), args)
+    kernel[blocks, threads, _external_stream(stream) if stream else 0](*wrapped)
 
 
 def _mapped(wrap: Callable[[Array], Any], value: Any) -> Any:
@@ -163,12 +180,12 @@ CUDA = Simulated() if SIMULATED else _Cuda()
 
 @cuda_kernel
 def _mark(tiles: Any, flag: Any) -> None:
-    flag[0] = np.float32(1)
+    flag[0, 0] = np.float32(1)
 
 
 def try_a_launch() -> None:
     """Raise unless the driver, the compiler, the allocator and the FFT library all work."""
-    flag = CUDA.full((2,), 0)
+    flag = CUDA.full((8, 8), 0)
     launch(_mark, (1, 1, 1), flag, block=(1, 1))
-    if CUDA.to_host(CUDA.rfft2(flag.reshape(1, 2)))[0, 0] != 1:
+    if CUDA.to_host(CUDA.rfft2(flag))[0, 0] != 1:
         raise RuntimeError("the kernel gave a wrong result")

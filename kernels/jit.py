@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-import platformdirs
 from numba.core import serialize
 from numba.extending import register_jitable
 
@@ -49,7 +48,11 @@ def named_by_closure(function: F) -> F:
 
 def cache_directory() -> Path:
     """Where compiled kernels are kept: `MFSR_CACHE_DIR`, or the user's cache folder."""
-    return Path(os.environ.get("MFSR_CACHE_DIR") or platformdirs.user_cache_dir("mfsr"))
+    if chosen := os.environ.get("MFSR_CACHE_DIR"):
+        return Path(chosen)
+    import platformdirs
+
+    return Path(platformdirs.user_cache_dir("mfsr"))
 
 
 def cached(dispatcher: Any) -> Any:

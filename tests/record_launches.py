@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from mfsr.kernels.simulated import SimulatedArray
+
 _factories = {}
 _launches = {}
 
@@ -15,13 +17,15 @@ def _sample(value):
     """A small value of the same Numba type."""
     if isinstance(value, tuple):
         return tuple(map(_sample, value))
-    return np.zeros((2,) * value.ndim, value.dtype) if isinstance(value, np.ndarray) else value
+    return np.zeros(np.minimum(value.shape, 2), value.dtype) if isinstance(value, SimulatedArray) else value
 
 
 def _signature(value):
     if isinstance(value, tuple):
         return f"({', '.join(map(_signature, value))})"
-    return f"{value.dtype}[{value.ndim}]" if isinstance(value, np.ndarray) else type(value).__name__
+    if isinstance(value, SimulatedArray):
+        return f"{value.dtype}[{value.ndim if value.size else 'empty'}]"
+    return type(value).__name__
 
 
 def _reference(value):

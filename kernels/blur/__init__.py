@@ -77,4 +77,4 @@ def _on_device(device: Device, dtype: np.dtype, halves: Halves) -> Array:
     longest = max(map(len, halves))
     if longest > LARGEST_RADIUS + 1:
         raise ValueError(f"a separable kernel's radius may be at most {LARGEST_RADIUS}, not {longest - 1}")
-    return device.asarray([np.pad(half, (0, longest - len(half))) for half in halves], dtype)
+    return device.asarray([np.pad(half[:0:-1] + half, longest - len(half)) for half in halves], dtype)

@@ -17,6 +17,7 @@ _LINES, _SOURCES = _ROWS * _PITCH, 2 * LARGEST_RADIUS + _ROWS
 
 
 def blur(images: np.ndarray, down: np.ndarray, across: np.ndarray, wrap: bool, out: np.ndarray) -> None:
+    down, across = (np.ascontiguousarray(taps[:, taps.shape[1] // 2 :]) for taps in (down, across))  # they are even
     cost = images.size * (0.1 + 0.02 * (down.shape[1] + across.shape[1]))
     threads.run(_blur_rows, len(images) * -(-images.shape[1] // _ROWS), cost, images, down, across, wrap, out)
 

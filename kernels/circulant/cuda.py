@@ -14,16 +14,8 @@ _THREADS = BLOCK_ROWS * BLOCK_COLS
 
 
 def multiply(spectra: Array, transfer: Array, is_complex: bool) -> None:
-    line = (1, _THREADS)
-    launch(
-        _multiply_spectra,
-        (len(spectra), 1, spectra.shape[1] // 2),
-        spectra,
-        transfer,
-        is_complex,
-        tile=line,
-        block=line,
-    )
+    shape = (len(spectra), 1, spectra.shape[1] // 2)
+    launch(_multiply_spectra, shape, spectra, transfer, is_complex, block=(1, _THREADS))
 
 
 @cuda_kernel

@@ -20,7 +20,7 @@ from .borders import Axes, Tiles, Tiling, padding
 _DOWN, _ACROSS = BLOCK_ROWS, BLOCK_COLS // 2  # threads in a block
 _THREADS = _DOWN * _ACROSS
 _REGISTERS = 216  # of 255, for the two patches
-_SHARED_BYTES = 3072 * BLOCK_ROWS  # for the tile, and as many for the filters
+_SHARED_BYTES = 3072 * min(BLOCK_ROWS, 8)  # for the tile, and as many for the filters
 
 
 def pixels_per_thread(shape: tuple[int, ...], itemsize: int) -> tuple[int, int] | None:

@@ -13,14 +13,17 @@ from . import Pointwise
 
 _PIXELS_PER_THREAD = 4
 _TILE_COLS = _PIXELS_PER_THREAD * BLOCK_COLS
-_PITCH = BLOCK_COLS + 1
+_THREADS = BLOCK_ROWS * BLOCK_COLS
+_PITCH = _THREADS + 1
 
 
 def run(kernel: Pointwise, sums: Array, args: tuple[Any, ...]) -> None:
     shape = args[0].shape
     if kernel.sums:
         summing = _summing(kernel.body, kernel.sums, sums.dtype.type)
-        launch(summing, (*shape[:2], 1), sums, args)
+        # Long rows are few, so each takes a whole block: else most of the GPU would idle.
+        block = (1, _THREADS) if shape[2] >= _PIXELS_PER_THREAD * _THREADS else (BLOCK_ROWS, BLOCK_COLS)
+        launch(summing, (*shape[:2], 1), sums, args, block=block)
     else:
         launch(_mapping(kernel.body), shape, args, tile=(BLOCK_ROWS, _TILE_COLS))
 
@@ -34,8 +37,9 @@ def _mapping(body: Callable[..., Any]) -> Any:
         if row < args[0].shape[1]:
             for step in range(_PIXELS_PER_THREAD):
                 col = np.uint32(tile_col * _TILE_COLS + step * BLOCK_COLS + cuda.threadIdx.x)
-                if col < args[0].shape[2]:
-                    body(np.uint32(plane), row, col, *args)
+                if col >= np.uint32(args[0].shape[2]):
+                    break
+                body(np.uint32(plane), row, col, *args)
 
     return map_pixels
 
@@ -45,27 +49,29 @@ def _summing(body: Callable[..., Any], count: int, dtype: type) -> Any:
     @cuda_kernel
     def sum_rows(tiles: Any, sums: Any, args: Any) -> None:
         # Each row of threads sums one row of pixels. The odd pitch keeps the last step free of bank conflicts.
-        partial = cuda.shared.array((BLOCK_ROWS, count, _PITCH), dtype)
+        partial = cuda.shared.array((count, _PITCH), dtype)
         plane, tile_row, _ = block_position(tiles)
-        y, x = cuda.threadIdx.y, cuda.threadIdx.x
-        row = np.uint32(tile_row * BLOCK_ROWS + y)
+        y, x, width = cuda.threadIdx.y, cuda.threadIdx.x, cuda.blockDim.x
+        row = np.uint32(tile_row * cuda.blockDim.y + y)
         inside = row < args[0].shape[1]
         running = cuda.local.array(count, dtype)
         for term in range(count):
             running[term] = 0
         if inside:
-            for col in range(x, args[0].shape[2], BLOCK_COLS):
-                terms = body(np.uint32(plane), row, np.uint32(col), *args)
+            col = np.uint32(x)
+            while col < np.uint32(args[0].shape[2]):  # a range with a variable step would cost a 64-bit division
+                terms = body(np.uint32(plane), row, col, *args)
                 for term in range(count):
                     running[term] += terms[term]
+                col = np.uint32(col + width)
         for term in range(count):
-            partial[y, term, x] = running[term]
+            partial[term, np.uint32(y * width + x)] = running[term]
         cuda.syncthreads()
-        if inside:
+        if inside and x < BLOCK_COLS:
             for term in range(x, count, BLOCK_COLS):
                 total = real(sums, 0)
-                for source in range(BLOCK_COLS):
-                    total += partial[y, term, source]
+                for source in range(width):
+                    total += partial[term, np.uint32(y * width + source)]
                 sums[plane, row, term] = total
 
     return sum_rows

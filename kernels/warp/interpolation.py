@@ -105,23 +105,33 @@ INTERPOLATIONS = {
 
 @shared
 def sample(image: Any, top: Any, left: Any, down: Any, across: Any, wrap: Any) -> Any:
-    """The taps from pixel (top, left) on, weighed by `down` and `across`, wherever they fall."""
+    """The taps from pixel (top, left) on, weighed by `down` and `across`, wherever they fall.
+
+    `wrap` is None for taps that are known to lie inside the image.
+    """
     rows, cols = image.shape
     total = real(image, 0)
     for r in range(len(down)):
         line = real(image, 0)
-        row = np.uint32(fold(top + r, rows, wrap))
+        row = _pixel(top + r, rows, wrap)
         for c in range(len(across)):
-            line += across[c] * image[row, np.uint32(fold(left + c, cols, wrap))]
+            line += across[c] * image[row, _pixel(left + c, cols, wrap)]
         total += down[r] * line
     return total
 
 
 @shared
-def sample_with_gradient(image: Any, top: Any, left: Any, ty: Any, tx: Any) -> Any:
-    """The B-spline `sample` at mirrored borders, and its derivatives down and across."""
+def _pixel(index: Any, size: Any, wrap: Any) -> Any:
+    if wrap is None:
+        return np.uint64(index)
+    return np.uint64(np.uint32(fold(index, size, wrap)))
+
+
+@shared
+def sample_with_gradient(image: Any, top: Any, left: Any, ty: Any, tx: Any, wrap: Any = False) -> Any:
+    """The B-spline `sample`, and its derivatives down and across."""
     return (
-        sample(image, top, left, bspline(ty), bspline(tx), False),
-        sample(image, top, left, bspline_slopes(ty), bspline(tx), False),
-        sample(image, top, left, bspline(ty), bspline_slopes(tx), False),
+        sample(image, top, left, bspline(ty), bspline(tx), wrap),
+        sample(image, top, left, bspline_slopes(ty), bspline(tx), wrap),
+        sample(image, top, left, bspline(ty), bspline_slopes(tx), wrap),
     )
