@@ -184,6 +184,7 @@ def test_a_whole_solve_stays_on_its_device_and_agrees_with_the_cpu(device):
     np.testing.assert_allclose(to_host(there.std), here.std, rtol=0.02)
 
 
+@pytest.mark.large
 def test_reconstruct_agrees_between_devices(device):
     shot = simulate_burst(leaves(80), frames=2, scale=1, max_shift=0.7, max_rotation=0, frame_shape=(11, 12))
     frames = np.where(np.eye(11, 12, 9), np.nan, shot.frames)
