@@ -16,6 +16,7 @@ from scipy import ndimage
 
 from mfsr import kernels
 from mfsr.data_gen.motion import random_motion
+from mfsr.data_gen.patterns import PATTERNS
 from mfsr.data_gen.scenes import demo_scene
 from mfsr.imaging.model import ImagingModel
 from mfsr.imaging.motion import compose, invert, shift, zoom
@@ -23,7 +24,7 @@ from mfsr.methods import psf_width
 
 from .images import grey, load_scenes
 
-_SAMPLES, _PATCHES, _EPOCHS, _BATCH = 24_000, 96, 14, 32
+_SAMPLES, _PATCHES, _EPOCHS, _BATCH = 28_000, 96, 24, 32
 _LAYERS = {"first": (psf_width.INPUTS, 96), "second": (96, 64), "votes": (64, 17), "pooled": (16, 32), "width": (32, 1)}
 _SCENE_BLUR = 0.55  # a sharp image's own, in its pixels
 _BAND = np.linspace(0.15, 0.45, 7)  # cycles per frame pixel
@@ -37,8 +38,8 @@ def stars(rng: np.random.Generator) -> np.ndarray:
 def leaves(rng: np.random.Generator) -> np.ndarray:
     """Discs and bars lying on each other: edges whose sharpness, unlike a photograph's, is known."""
     picture = Image.new("F", (1600, 1600), 0.5)
-    draw, smallest = ImageDraw.Draw(picture), rng.uniform(4, 24)
-    for radius in np.sort(smallest / np.sqrt(rng.uniform(0.001, 1, int(10 ** rng.uniform(2, 4)))))[::-1]:
+    draw, smallest = ImageDraw.Draw(picture), rng.uniform(3, 24)
+    for radius in np.sort(smallest / np.sqrt(rng.uniform(0.001, 1, int(10 ** rng.uniform(2, 4.5)))))[::-1]:
         x, y, dx, dy = *rng.uniform(0, 1600, 2), *rng.normal(0, 3 * radius, 2)
         if rng.random() < 0.7:
             draw.circle((x, y), radius, rng.random())
@@ -58,6 +59,22 @@ def haze(rng: np.random.Generator) -> np.ndarray:
             for source, size in zip(sources, sizes, strict=True)
         )
     )
+
+
+def codes(rng: np.random.Generator) -> np.ndarray:
+    """Two levels, densely: a random or a regular grid of cells, bars, or one of the generated kinds of print."""
+    if rng.random() < 0.5:
+        return kernels.gaussian_blur(list(PATTERNS.values())[rng.integers(len(PATTERNS))](rng, 1200), 2 * _SCENE_BLUR)[
+            ::2, ::2
+        ]
+    cell, angle = math.exp(rng.uniform(math.log(10), math.log(80))), rng.choice([0, rng.uniform(0, 1)])
+    y, x = np.indices((1200, 1200))
+    rows, cols = (
+        ((y * np.cos(angle) + x * np.sin(angle)) // cell).astype(int),
+        ((x * np.cos(angle) - y * np.sin(angle)) // cell).astype(int),
+    )
+    kinds = rng.integers(2, size=(400, 400))[rows, cols], (rows + cols) % 2, rng.integers(2, size=400)[rows]
+    return kernels.gaussian_blur(kinds[rng.integers(3)].astype(np.float32), 2 * _SCENE_BLUR)[::2, ::2]
 
 
 def photograph(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:
@@ -141,7 +158,9 @@ def main(folder: str) -> None:
     images = [grey(scene) for scene in load_scenes(Path(folder), 1024).values()]
     held_out, scenes = images[::10], [image for index, image in enumerate(images) if index % 10]
     drawn = [ndimage.gaussian_filter(demo_scene((size, size)), 0.35) for size in (500, 700, 900, 1300)]
-    weights = fit(*simulate(scenes + drawn + [leaves(rng) for _ in range(16)], _SAMPLES, rng))
+    weights = fit(
+        *simulate(scenes + drawn + [make(rng) for make in (leaves, codes, codes) for _ in range(20)], _SAMPLES, rng)
+    )
     patches, widths = simulate(held_out, 1000, rng)
     errors = (psf_width.log_width(weights, patches.float(), torch) - widths).abs()
     print(f"median error in the width, on images held out: {100 * errors.median():.1f}%")

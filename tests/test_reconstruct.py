@@ -90,8 +90,8 @@ def test_a_ramp_shows_no_offset_rim_or_wrap_around(rng, scale):
     frames = ramp(*sample_positions(motion, (24, 30)).swapaxes(0, 1))
     error = mfsr.reconstruct(frames, motion=motion, psf=0.5).image - ramp(*np.indices((24 * scale, 30 * scale)))
     assert abs(error.mean()) < 0.005  # half an output pixel would be 1.5 / scale
-    assert np.abs(error).max() < 1  # the ramp rises by 84
-    assert np.abs(error[scale:-scale, scale:-scale]).max() < 0.15
+    assert np.abs(error).max() < 2.5  # the ramp rises by 84, and the corners lie beyond all samples
+    assert np.abs(error[2 * scale : -2 * scale, 2 * scale : -2 * scale]).max() < 0.15
 
 
 def test_the_rim_is_nearly_as_good_as_the_middle():

@@ -80,6 +80,56 @@ def test_a_bad_frame_is_left_out_even_with_the_motion_given():
     assert spoilt(frames, 0.5, motion=SHOT.motion).left_out == {5: "fits poorly"}
 
 
+@pytest.mark.parametrize("spoil", [np.transpose, lambda frame: 1 - frame])
+def test_a_bad_first_frame_does_not_set_the_brightness_with_the_motion_given(spoil):
+    assert spoilt([spoil(SHOT.frames[0]), *SHOT.frames[1:]], 0.7, motion=SHOT.motion).left_out == {0: "fits poorly"}
+
+
+def test_a_frame_that_looks_elsewhere_is_not_counted():
+    motion = SHOT.motion.copy()
+    motion[4, :, 2] += 1000
+    assert list(spoilt(SHOT.frames, 0.5, motion=motion).left_out) == [4]
+
+
+@pytest.mark.parametrize("spoil", [lambda frame: ndimage.uniform_filter1d(frame, 5), np.transpose])
+def test_a_bad_frame_does_not_sway_the_psf(spoil):
+    frames = SHOT.frames.copy()
+    frames[4] = spoil(frames[4])
+    found, clean_width = (mfsr.reconstruct(each, motion=SHOT.motion).psf for each in (frames, SHOT.frames))
+    assert found == pytest.approx(clean_width, rel=0.04)
+
+
+def test_frames_with_half_their_pixels_missing_still_register(rng):
+    result = mfsr.reconstruct(SHOT.frames, psf=0.5, mask=rng.random(SHOT.frames.shape) > 0.45)
+    assert result.used.all()
+    assert motion_error(result.motion, SHOT) < 0.02
+
+
+def test_a_dead_column():
+    spoilt(np.where(np.arange(SHOT.frames.shape[2]) == 30, 0, SHOT.frames), 0.5)
+
+
+@pytest.mark.parametrize("sky", [0, 0.1, 3])
+def test_photon_noise_on_a_dark_background(rng, sky):
+    shot = simulate_burst(200 * leaves() * (np.hypot(*np.indices((288, 288)) - 144) < 70), noise=0)
+    frames = rng.poisson(shot.frames.clip(0) + sky) - sky
+    assert score(mfsr.reconstruct(frames, psf=0.5).image, shot) > score(bicubic(frames[0]), shot) + 2
+
+
+def test_rounding_counts_as_noise():
+    shot = simulate_burst(ndimage.gaussian_filter(40 * leaves(), 8), noise=0)
+    result = mfsr.reconstruct(shot.frames.round().astype(np.uint8), psf=0.5)
+    assert result.noise >= 0.28
+    assert score(result.image, shot) > score(bicubic(shot.frames[0].round()), shot) + 3
+
+
+def test_fine_lines_beside_a_plain_background_keep_their_contrast():
+    rows, cols = np.indices((288, 288))
+    shot = simulate_burst(np.where(cols < 90, 1, 0.5 + 0.5 * np.sin((rows + 0.05 * cols) * 2 * np.pi / 6.6)))
+    image = mfsr.reconstruct(shot.frames, motion=shot.motion, psf=0.5).image
+    assert (image[10:-10, 44:-10].std(axis=0) > 0.8 * shot.truth[10:-10, 44:-10].std(axis=0)).all()
+
+
 def test_repeated_frames_do_not_lower_the_noise():
     result = spoilt(SHOT.frames[[0, 0, 2, 3, 4, 4, 6, 7, 8, 8, 10, 11]], 1)
     assert result.left_out == dict.fromkeys([1, 5, 9], "repeated")

@@ -1,6 +1,7 @@
 """Kernels that weigh samples by their residuals. Arguments are as in `alignment.py`.
 
-Each plane's row of `noise` gives the variance to expect of a residual: a constant, plus a multiple of slope^2.
+The variance to expect of a residual is its plane's row of `noise` times (1, slope^2, brightness). `risks` holds the
+slope^2 of each plane, and then the brightness of each frame.
 `trust`, (P, h, w), is 1 for a sample that behaves so, and near 0 for an outlier. All channels share it.
 """
 
@@ -18,26 +19,41 @@ from .alignment import levelled, residual, squared_slope
 _ALONE, _TOGETHER, _CAP = np.float32(9), np.float32(3), np.float32(16)
 
 
-@shared
-def _slope(plane: Any, frame: Any, row: Any, col: Any, predicted: Any) -> Any:
-    """slope^2, of this channel or the first, whichever is steeper: a colour camera errs in colour at any edge."""
-    return max(squared_slope(plane, row, col, predicted), squared_slope(frame, row, col, predicted))
+@pointwise(nanoseconds=0.3)
+def find_risks(plane: Any, row: Any, col: Any, frames: Any, predicted: Any, dark: Any, risks: Any) -> Any:
+    """The slope is this channel's or the first's, whichever is steeper: a camera errs in colour at any edge."""
+    count = np.uint32(len(risks) - len(frames))
+    frame = np.uint32(plane) % count
+    risks[plane, row, col] = max(squared_slope(plane, row, col, predicted), squared_slope(frame, row, col, predicted))
+    if plane == frame:
+        risks[len(frames) + frame, row, col] = max(predicted[0, frame, row, col] - dark, ZERO)
+    return ()
 
 
 @shared
-def _variance(plane: Any, slope: Any, noise: Any) -> Any:
-    return noise[plane, 0] + noise[plane, 1] * slope
+def _variance(plane: Any, frame: Any, row: Any, col: Any, risks: Any, noise: Any) -> Any:
+    slope, brightness = risks[plane, row, col], risks[len(noise) + frame, row, col]
+    return noise[plane, 0] + noise[plane, 1] * slope + noise[plane, 2] * brightness
 
 
 @pointwise(nanoseconds=0.4)
 def surprise(
-    frame: Any, row: Any, col: Any, good: Any, frames: Any, levels: Any, predicted: Any, noise: Any, out: Any
+    frame: Any,
+    row: Any,
+    col: Any,
+    good: Any,
+    frames: Any,
+    levels: Any,
+    predicted: Any,
+    risks: Any,
+    noise: Any,
+    out: Any,
 ) -> Any:
     """out[0] is each sample's r^2 over its variance, averaged over channels; out[1] is that, capped."""
     total = good[frame, row, col] * ZERO
     for plane in range(frame, len(frames), len(good)):
         misfit = residual(plane, row, col, frames, levels, predicted)
-        total += misfit * misfit / _variance(plane, _slope(plane, frame, row, col, predicted), noise)
+        total += misfit * misfit / _variance(plane, frame, row, col, risks, noise)
     total *= good[frame, row, col] * (real(good, len(good)) / real(good, len(frames)))
     out[0, frame, row, col] = total
     out[1, frame, row, col] = min(total, _CAP)
@@ -55,23 +71,24 @@ def judge(frame: Any, row: Any, col: Any, good: Any, alone: Any, together: Any, 
     return present * slope, kept * slope
 
 
-@pointwise(sums=6, nanoseconds=0.4)
+@pointwise(sums=11, nanoseconds=0.5)
 def noise_moments(
-    plane: Any, row: Any, col: Any, frames: Any, levels: Any, predicted: Any, noise: Any, trust: Any
+    plane: Any, row: Any, col: Any, frames: Any, levels: Any, predicted: Any, risks: Any, noise: Any, trust: Any
 ) -> Any:
-    """Sums the trust t, and the normal equations that fit r^2 to (1, slope^2) with weights t / variance^2."""
+    """Sums the normal equations that fit r^2 to (1, s, b), weighted by trust / variance^2; then trust, and trust b."""
     frame, misfit = np.uint32(plane) % np.uint32(len(trust)), residual(plane, row, col, frames, levels, predicted)
-    kept, square, slope = trust[frame, row, col], misfit * misfit, _slope(plane, frame, row, col, predicted)
-    share = noise[plane, 0] / _variance(plane, slope, noise)
+    kept, s, b = trust[frame, row, col], risks[plane, row, col], risks[len(noise) + frame, row, col]
+    share = noise[plane, 0] / _variance(plane, frame, row, col, risks, noise)
     w = kept * share * share
-    return kept, w, w * slope, w * slope * slope, w * square, w * slope * square
+    y = w * misfit * misfit
+    return w, w * s, w * b, w * s * s, w * s * b, w * b * b, y, y * s, y * b, kept, kept * b
 
 
 @pointwise(sums=1, nanoseconds=0.3)
-def precisions(plane: Any, row: Any, col: Any, out: Any, predicted: Any, noise: Any, trust: Any) -> Any:
+def precisions(plane: Any, row: Any, col: Any, out: Any, risks: Any, noise: Any, trust: Any) -> Any:
     """out = trust / variance, which is also summed."""
     frame = np.uint32(plane) % np.uint32(len(trust))
-    weight = trust[frame, row, col] / _variance(plane, _slope(plane, frame, row, col, predicted), noise)
+    weight = trust[frame, row, col] / _variance(plane, frame, row, col, risks, noise)
     out[plane, row, col] = weight
     return (weight,)
 

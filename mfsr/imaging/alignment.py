@@ -34,7 +34,6 @@ class Alignment:
     motion: np.ndarray  # (P, 2, 3)
     gain: np.ndarray  # (P,)
     offset: np.ndarray  # (C, P)
-    kind: str = KINDS[0]
 
     @classmethod
     def of(cls, motion: np.ndarray, channels: int = 1) -> "Alignment":
@@ -42,13 +41,13 @@ class Alignment:
         return cls(motion, np.ones(len(motion)), np.zeros((channels, len(motion))))
 
     def __getitem__(self, frames: Any) -> "Alignment":
-        return Alignment(self.motion[frames], self.gain[frames], self.offset[:, frames], self.kind)
+        return Alignment(self.motion[frames], self.gain[frames], self.offset[:, frames])
 
     def with_frames(self, frames: Any, other: "Alignment") -> "Alignment":
         """This alignment, with `other` in the place of `frames`."""
         motion, gain, offset = self.motion.copy(), self.gain.copy(), self.offset.copy()
         motion[frames], gain[frames], offset[:, frames] = other.motion, other.gain, other.offset
-        return Alignment(motion, gain, offset, max(self.kind, other.kind, key=KINDS.index))
+        return Alignment(motion, gain, offset)
 
     def levels(self, like: Array) -> Array:
         """The factor and addend that bring each plane to the reference's brightness, (C * P, 2), beside `like`."""
@@ -62,11 +61,11 @@ class Alignment:
 
     def anchored(self, frame: int, motion: np.ndarray) -> "Alignment":
         """The same relations between frames, with `frame` at gain 1, offset 0 and `motion`."""
-        gain = self.gain / self.gain[frame]
+        gain = np.clip(self.gain / self.gain[frame], *_GAINS)
         still = np.array_equal(motion, self.motion[frame])
         moved = self.motion.copy() if still else compose(motion, invert(self.motion[frame]), self.motion)
         moved[frame] = motion
-        return Alignment(moved, gain, self.offset - gain * self.offset[:, frame, None], self.kind)
+        return Alignment(moved, gain, self.offset - gain * self.offset[:, frame, None])
 
 
 def within(good: Array, motion: np.ndarray, shape: tuple[int, int], margin: float) -> Array:
@@ -124,7 +123,7 @@ def stepped(
     totals = gram[..., _OFFSET, :]
     rise = (totals[..., _RESIDUAL] - (totals[..., :7] * step).sum(axis=-1)) / np.maximum(totals[..., _OFFSET], 1e-30)
     gain = np.clip(alignment.gain * (1 + step[:, _GAIN]), *_GAINS)
-    result = replace(alignment, gain=gain, offset=alignment.offset + alignment.gain * rise, kind=kind)
+    result = replace(alignment, gain=gain, offset=alignment.offset + alignment.gain * rise)
     if kind == "fixed":
         return result
     moved = (now + step[:, :6]).reshape(count, 2, 3)

@@ -13,6 +13,7 @@ from .blur import Blur
 from .psf import PSF
 
 _SAMPLES = 20_000
+_COARSEST = 0.1  # units of contrast: fewer levels than that rounding gives are the scene's own
 _FURTHEST = 1e6  # units of contrast; anything beyond is an outlier already, and its square must fit float32
 
 
@@ -21,9 +22,10 @@ class Basis:
 
     The first axis carries most of the detail. The axes are orthonormal, so white noise stays white.
     `roughness` is a robust estimate of the noise on each axis, in the new units; fine detail makes it too high.
+    `rounding` is the noise that frame `reference` has from being quantised, and `dark` the first axis's usual least.
     """
 
-    def __init__(self, frames: Array, good: Array) -> None:
+    def __init__(self, frames: Array, good: Array, reference: int = 0) -> None:
         step = max(2, round(math.sqrt(good.size / _SAMPLES)))
         # The corners of a sparse set of 2x2 blocks, (4, C, n). Frames of one row or column repeat it.
         rows, cols = ([slice(0, max(n - 1, 1), step), slice(min(n - 1, 1), n, step)] for n in good.shape[1:])
@@ -39,7 +41,11 @@ class Basis:
         axes = np.linalg.eigh(edges @ edges.T + 1e-6)[1].T[::-1]
         self.axes = axes * np.where(axes.sum(axis=1, keepdims=True) < 0, -1, 1)
         checks = np.abs(self.axes @ (corners[0] - corners[1] - corners[2] + corners[3])) / 2
+        checks = checks[:, checks.any(axis=0)]  # clipped or rounded flat, a block says nothing of the noise
         self.roughness = np.median(checks, axis=1) / 0.6745 if checks.size else np.zeros(len(frames))
+        self.dark = float(self.axes[0] @ (low - self.level)) / self.unit
+        steps = np.diff(np.unique(to_host(frames[0, reference, ::step])))
+        self.rounding = min(float(steps.min()) / self.unit / math.sqrt(12), _COARSEST) if len(steps) > 1 else 0.0
 
     def _from_extremes(self, frames: Array, good: Array) -> float:
         """The unit for frames that are flat, or all but flat."""

@@ -13,7 +13,7 @@ from .frames import Frames
 from .motion import compose, invert, shift, zoom
 from .observations import observed
 from .registration import Pyramid, Registration
-from .screening import Screening, screen
+from .screening import Screening, is_featureless, screen
 from .spikes import despiked
 
 _REFERENCES_TRIED = 3
@@ -94,7 +94,7 @@ class Burst:
         reference, registration = max(attempts, key=lambda attempt: attempt[1].matched.sum())
 
         still = Alignment.of(shift(np.zeros((count, 2))))
-        if registration.usual < _CHANCE and pyramid.is_featureless(kept.index(reference)):
+        if registration.usual < _CHANCE and is_featureless(self.grey[reference], self.good[reference]):
             return Layout(self.first, self.left_out, Alignment.of(still.motion, self._channels), True)
         found = still.with_frames(kept, registration.alignment)
         for twin, original in self._twins.items():
@@ -106,7 +106,7 @@ class Burst:
             self._basis.axes[0], found.offset
         )
         motion = compose(zoom(self.factor), found.motion, invert(zoom(self.factor)))
-        return Layout(reference, self.left_out | unmatched, Alignment(motion, found.gain, offset, found.kind))
+        return Layout(reference, self.left_out | unmatched, Alignment(motion, found.gain, offset))
 
 
 def _overview(frames: Frames, factor: int) -> tuple[Array, Array]:

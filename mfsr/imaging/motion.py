@@ -46,6 +46,11 @@ def invert(motion: np.ndarray) -> np.ndarray:
     return np.concatenate([linear, -linear @ motion[..., 2:]], axis=-1)
 
 
+def coarsened(motion: np.ndarray, scale: float) -> np.ndarray:
+    """The same motion, onto a grid `scale` times as coarse."""
+    return compose(invert(zoom(scale)), motion)
+
+
 def corners(motion: np.ndarray, frame_shape: tuple[int, int]) -> np.ndarray:
     """Where the frames' four corner pixels look, (..., 2, 4)."""
     last_row, last_col = frame_shape[0] - 1, frame_shape[1] - 1

@@ -13,6 +13,7 @@ from .motion import compose, corners, invert, shift, zoom
 from .psf import gaussian_psf
 from .search import search
 from .smoothing import smooth
+from .spikes import without_still_lines
 
 _SMOOTHING = 0.9  # pixels: enough to quell aliasing, which would bias the motion
 _CORRELATED = 4 * math.pi * _SMOOTHING**2  # smoothed pixels to an independent sample
@@ -46,7 +47,7 @@ class Pyramid:
     """Frames, (P, h, w), smoothed, and halved until they are thumbnails. `good` is 0 where a pixel is missing."""
 
     def __init__(self, frames: Array, good: Array) -> None:
-        self.levels = [smooth(frames, good, _SMOOTHING)]
+        self.levels = [smooth(frames, without_still_lines(frames, good), _SMOOTHING)]
         while math.prod(shape := self.levels[-1][0].shape[1:]) > _THUMBNAIL_PIXELS and min(shape) >= 2 * _SHORTEST_SIDE:
             halved = (
                 kernels.warp(array, zoom(2), (shape[0] // 2, shape[1] // 2), "linear") for array in self.levels[-1]
@@ -58,10 +59,12 @@ class Pyramid:
         """Align all frames to frame `reference`."""
         thumbnails, good = map(to_host, self.levels[-1])
         count, factor = len(thumbnails), 2 ** (len(self.levels) - 1)
-        motion = _rescaled(search(thumbnails, good, reference), factor)
         others = np.flatnonzero(np.arange(count) != reference)
         best = Registration(Alignment.of(shift(np.zeros((count, 2)))), np.where(np.arange(count) == reference, 1, -1.0))
-        best = self._improved(best, reference, others, Alignment.of(motion[others]))
+        for guesses in search(thumbnails, good, reference):
+            frames = [frame for frame in guesses if frame != reference]
+            start = Alignment.of(_rescaled(np.reshape([guesses[frame] for frame in frames], (-1, 2, 3)), factor))
+            best = self._improved(best, reference, np.array(frames), start)
 
         # A frame that has drifted or zoomed too far for the search starts again from its nearest aligned neighbour.
         tried = np.full(count, -1)
@@ -75,12 +78,6 @@ class Pyramid:
                 return best
             tried[again] = nearest[again]
             best = self._improved(best, reference, again, Alignment.of(best.alignment.motion[nearest[again]]))
-
-    def is_featureless(self, frame: int) -> bool:
-        """Whether a frame is flat or white noise: then nothing can be aligned to it, and nothing needs to be."""
-        image = self.levels[0][0][frame]
-        softer = kernels.gaussian_blur(image, 2.0)
-        return float(softer.var()) <= 0.5 * float((image - softer).var()) + 1e-10
 
     def _improved(self, best: Registration, reference: int, frames: np.ndarray, start: Alignment) -> Registration:
         """`best`, with those of `frames` replaced that match better when refined from `start`."""
@@ -106,13 +103,14 @@ class Pyramid:
         spline = gaussian_psf(0).on_grid(1, spline=True).apply(target, "reflect")
         shape, thinning = frames.shape[1:], np.eye(2, 3) * stride
         alignment = replace(alignment, motion=compose(invert(thinning), alignment.motion, thinning))
+        margin = min(2, (min(target.shape) - 1) // 4)
         variance = np.full(len(chosen), float(target.var()) + 1e-12)
         for step in range(_STEPS):
             sampling = kernels.Sampling(compose(thinning, alignment.motion), shape)
             predicted = kernels.warp_with_gradient(spline, sampling, shape)
             # Smoothing mirrors at the borders, so the outermost pixels of two frames differ even when aligned.
-            weights = within(present, sampling.motion, target.shape, 2)
-            weights = within(weights, np.tile(thinning, (len(chosen), 1, 1)), target.shape, 2)
+            weights = within(present, sampling.motion, target.shape, margin)
+            weights = within(weights, np.tile(thinning, (len(chosen), 1, 1)), target.shape, margin)
             if holes:
                 weights *= kernels.warp(good[reference], sampling, shape, "linear")
             levels = alignment.levels(frames)
@@ -131,9 +129,7 @@ class Pyramid:
             travel = stride * np.abs(corners(alignment.motion - before.motion, shape)).max(axis=(1, 2))
             if travel.max() < (_SETTLED_COARSE if depth else _SETTLED):
                 break
-        overlaps = area > _LEAST_OVERLAP * np.minimum(
-            to_host(present.sum(axis=(1, 2))), float(good[reference].mean()) * frames[0].size
-        )
+        overlaps = area > _LEAST_OVERLAP * float(good[reference].mean()) * to_host(present.sum(axis=(1, 2)))
         alignment = replace(alignment, motion=compose(thinning, alignment.motion, invert(thinning)))
         return alignment, np.where(overlaps, correlations(gram), 0)
 

@@ -7,11 +7,15 @@ from .. import kernels
 from .motion import compose, invert, rotation, shift
 
 _ANGLES = np.radians([0, -4, 4, -8, 8, -12, 12])
+_RIVALS, _CLOSE = 4, 0.7
 _FURTHEST = 0.35  # of the frame's size
 
 
-def search(thumbnails: np.ndarray, good: np.ndarray, reference: int) -> np.ndarray:
-    """For (P, h, w) thumbnails, the rigid motion onto the reference that correlates best, to about a pixel."""
+def search(thumbnails: np.ndarray, good: np.ndarray, reference: int) -> list[dict[int, np.ndarray]]:
+    """For (P, h, w) thumbnails, the rigid motions onto the reference that correlate best, to about a pixel.
+
+    First comes each frame's best. Then come the runners-up of frames that have close ones, as repeating patterns do.
+    """
     shape = thumbnails.shape[1:]
     detail = thumbnails - kernels.gaussian_blur(thumbnails, 2.0)
     # Equalising the contrast keeps a cloud or a bright object from outvoting the rest of the scene.
@@ -29,9 +33,14 @@ def search(thumbnails: np.ndarray, good: np.ndarray, reference: int) -> np.ndarr
     # Over the root of the overlap, a sum of products is as many standard deviations at one lag as at another.
     overlap = np.outer(*(size - np.abs(lag) for size, lag in zip(shape, lags, strict=True))) ** 0.5
     targets = fft.rfft2(turned, padded)
-    motion = []
-    for spectrum in fft.rfft2(detail, padded):
+    guesses: list[dict[int, np.ndarray]] = [{} for _ in range(_RIVALS)]
+    for frame, spectrum in enumerate(fft.rfft2(detail, padded)):
         scores = fft.irfft2(targets * spectrum.conj(), padded)[:, lags[0][:, None], lags[1]] / overlap
-        angle, row, col = np.unravel_index(scores.argmax(), scores.shape)
-        motion.append(compose(turns[angle], shift([lags[0][row], lags[1][col]])) if scores.any() else shift([0, 0]))
-    return np.array(motion)
+        guesses[0][frame], close = shift([0, 0]), max(_CLOSE * scores.max(), 0)
+        for rank in guesses:
+            angle, row, col = np.unravel_index(scores.argmax(), scores.shape)
+            if scores[angle, row, col] <= close:
+                break
+            rank[frame] = compose(turns[angle], shift([lags[0][row], lags[1][col]]))
+            scores[:, max(row - 2, 0) : row + 3, max(col - 2, 0) : col + 3] = 0
+    return guesses

@@ -28,4 +28,6 @@ def smooth(images: Array, good: Array, sigma: float) -> tuple[Array, Array]:
         return kernels.gaussian_blur(images, sigma), good
     share = kernels.gaussian_blur(good, sigma)
     blurred = filled_ratio(kernels.gaussian_blur(images * good, sigma), share, 0.05, 2 * sigma)
-    return blurred, np.clip(2 * share - 1, 0, 1) ** 2
+    # Against the share that a good pixel usually has about it, so that scattered holes leave some trust.
+    usual = (share * good).sum(axis=(1, 2), keepdims=True) / (good.sum(axis=(1, 2), keepdims=True) + 1e-9)
+    return blurred, np.clip(2 * share / (usual + 1e-9) - 1, 0, 1) ** 2

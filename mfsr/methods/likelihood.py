@@ -1,19 +1,19 @@
 """What the frames say about the image, and how far to believe each sample."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .. import kernels
-from ..imaging.alignment import FIXED, Alignment, gram_matrices, stepped
+from ..imaging.alignment import FIXED, Alignment, correlations, gram_matrices, stepped
 from ..imaging.grid import Grid
-from ..imaging.motion import compose, invert, shift, zoom
+from ..imaging.motion import coarsened, compose, shift, zoom
 from ..imaging.spikes import plausible
 from ..kernels.device import Array, device_of, to_host
-from ..kernels.estimation.noise import judge, noise_moments, precisions, shared_residuals, surprise, weighted_residuals
+from ..kernels.estimation.noise import find_risks, judge, precisions, shared_residuals, surprise, weighted_residuals
 from .average import average
+from .noise import Noise
 
-NOISE_FLOOR = 1e-3  # of the frames' contrast: the model itself is no more exact
-_MOST_SLACK = 0.15  # frame pixels; a worse misfit is another motion, not a flaw of the camera
+_FOOTPRINT = 0.8  # frame pixels over which a sample's variance is averaged: uneven weights would bias a star's flux
+_LEAST_MATCH = 0.4  # of the usual frame's correlation with its prediction
 _NEIGHBOURHOOD = 1.2  # frame pixels
 _LEAST_AGREEMENT = 0.3  # of the usual frame's
 _PATTERN = 1.5  # times the variance that chance gives the frames' mean residual
@@ -24,26 +24,30 @@ _LEVERAGE = 2.0  # the image has fitted itself to each frame, so residuals make 
 class Likelihood:
     """y = gain B x + offset + noise, for frames (C, P, h, w) of about unit contrast.
 
-    A residual's variance is noise^2 + (slack slope)^2: a real camera departs from the model most at edges, as if each
-    sample were misplaced by `slack` pixels. Samples far beyond that, alone or together, lose their `trust`.
+    Samples far beyond what the `noise` leads one to expect, alone or together, lose their `trust`. If the reference
+    frame is dropped, the next one takes its place.
     """
 
-    def __init__(self, grid: Grid, frames: Array, good: Array, alignment: Alignment, reference: int) -> None:
+    def __init__(
+        self, grid: Grid, frames: Array, good: Array, alignment: Alignment, reference: int, noise: Noise
+    ) -> None:
         self.device, self.grid, self.model = device_of(frames), grid, grid.model
         self.channels, count = frames.shape[:2]
-        self.alignment, self.reference = alignment, reference
-        self.variance, self.slack = np.ones(self.channels), np.zeros(self.channels)
-        self.redundancy = np.ones(self.channels)
-        self.agreement, self.used = np.ones(count), np.ones(count, bool)
+        self.alignment, self.reference, self.noise = alignment, reference, noise
         self.present = grid.keep(good)
         self.trust = plausible(frames, self.present, self.model)
+        self.agreement, self.used = np.ones(count), np.ones(count, bool)
         self.weights = self.device.empty(frames.shape)
         self._planes, self._good = frames.reshape(-1, *frames.shape[2:]), good.copy()
-        self._weights = self.weights.reshape(self._planes.shape)
-        self._pattern, self._pattern_values = (
-            self.device.full((self.channels, *good.shape[1:]), 0),
-            np.zeros(self.channels),
-        )
+        self._weights, self._noisy = self.weights.reshape(self._planes.shape), _noisy(frames[0])
+        self._redundancy, self._pattern_values = np.ones(self.channels), np.zeros(self.channels)
+        self._pattern = self.device.full((self.channels, *good.shape[1:]), 0)
+        unseen = to_host(self.present.max(axis=(1, 2))) == 0
+        if unseen.all():
+            raise ValueError(
+                f"motion puts every good pixel of the frames outside the output of shape {self.model.shape}"
+            )
+        self._drop(unseen)
 
     def frames(self) -> Array:
         """The frames at the reference's brightness."""
@@ -60,66 +64,81 @@ class Likelihood:
             model.forward(image, out=predicted[0])
         self._predicted = predicted.reshape(3, *self._planes.shape)
         self._compared = self._planes, self.alignment.levels(image), self._predicted
+        risks = self.device.empty((len(self._planes) + len(self.used), *model.frame_shape))
+        find_risks(self._planes, self._predicted, np.float32(self.noise.dark), risks)
+        self._risks = kernels.gaussian_blur(risks, _FOOTPRINT)
 
-    def update_noise(self, determined: np.ndarray, variance: bool, slack: bool) -> None:
-        """Fit the residuals' `variance` and `slack`, allowing for the `determined` values that the image took up."""
-        sums = to_host(noise_moments(*self._compared, self._noise(), self.trust))
-        count, n, x, xx, y, xy = sums.reshape(self.channels, -1, 6).sum(axis=1, dtype=np.float64).T + 1e-30
-        free = np.maximum(1 - (determined + self._pattern_values) / count, 0.05)
-        if slack:
-            slope = (n * xy - x * y) / np.maximum(n * xx - x**2, 1e-30) / free
-            self.slack = np.sqrt(np.maximum(slope, 0))
-            self.slack[0] = min(self.slack[0], _MOST_SLACK * self.model.scale)
-        if variance:
-            self.variance = np.maximum(np.maximum(y / free - self.slack**2 * x, 0.2 * y) / n, NOISE_FLOOR**2)
+    def update_noise(self, determined: np.ndarray, robust: bool) -> None:
+        """Fit the noise to the residuals, allowing for the `determined` values that the image took up."""
+        free = np.maximum(1 - (determined + self._pattern_values) / (float(self.trust.sum()) + 1e-9), 0.05)
+        trust = self.trust if self._noisy is None else self.trust * self._noisy
+        self.noise.fit(self._compared, self._risks, trust, free, self.model.scale * robust)
 
     def update_redundancy(self) -> None:
         """Errors that span several pixels, as compression's do, count for fewer independent samples.
 
         Taken as white they would alias into stripes, since the frames' sampling phases never balance exactly.
         """
-        smoothed = kernels.gaussian_blur(self._pull, 1.0)
-        for channel, (coarse, whole) in enumerate(zip(smoothed, self._pull, strict=True)):
+        pulls = self._weighted_residuals(self._predicted[0].copy())
+        for channel, (coarse, whole) in enumerate(zip(kernels.gaussian_blur(pulls, 1.0), pulls, strict=True)):
             ratio = 4 * np.pi * float(kernels.dot(coarse, coarse)) / (float(kernels.dot(whole, whole)) + 1e-30)
-            self.redundancy[channel] = max(ratio / _WHITE, 1) ** 0.5
+            self._redundancy[channel] = max(ratio / _WHITE, 1) ** 0.5
 
     def update_trust(self, settled: bool) -> None:
         """Doubt the samples that the image does not explain. Once it has `settled`, doubt whole frames too."""
         surprises = self.device.empty((2, *self.present.shape))
-        surprise(self.present, *self._compared, self._noise(), surprises)
+        surprise(self.present, *self._compared, self._risks, self.noise.table(self.trust, len(self.used)), surprises)
         self.trust, together = surprises[1], kernels.gaussian_blur(surprises[1], _NEIGHBOURHOOD)
         detail, trusted = (
             to_host(judge(self.present, surprises[0], together, self._predicted, self.trust)).sum(axis=1).T
         )
         self.agreement = np.where(self.used, (trusted + 1e-20) / (detail + 1e-20), 0)
         if settled:
-            poor = self.agreement < _LEAST_AGREEMENT * np.median(self.agreement[self.used])
-            for frame in np.flatnonzero(poor & self.used & (np.arange(len(poor)) != self.reference)).tolist():
-                self.used[frame] = False
-                self._good[frame] = self.present[frame] = self.trust[frame] = 0
+            self._drop(self.agreement < _LEAST_AGREEMENT * np.median(self.agreement[self.used]))
             if float((self.present[self.reference] - self.trust[self.reference]).max()) > 0.5:
                 self._favour_reference()
+
+    def _drop(self, frames: np.ndarray) -> None:
+        for frame in np.flatnonzero(frames & self.used).tolist():
+            self.used[frame] = self.agreement[frame] = 0
+            self._good[frame] = self.present[frame] = self.trust[frame] = 0
+        self.reference = self.reference if self.used[self.reference] else int(self.used.argmax())
 
     def _favour_reference(self) -> None:
         """The reference defines the geometry, so it is doubted only where most other frames agree with each other."""
         model, k = self.model, self.reference
-        motion = compose(invert(zoom(model.scale)), model.motion)
+        motion = coarsened(model.motion, model.scale)
         votes = self.trust - 0.5 * self.present
         votes[k] = 0
         lead = kernels.warp(
             kernels.warp_adjoint(votes, motion, model.coarse_shape, "linear"), motion[k], model.frame_shape, "linear"
         )
-        self.trust[k] = np.maximum(self.trust[k], self.present[k] * np.clip(3 - 3.3 * lead, 0, 1))
+        favour = self.present[k] * np.clip(3 - 3.3 * lead, 0, 1)
+        if len(others := [frame for frame in np.flatnonzero(self.used).tolist() if frame != k][:4]) > 1:
+            # What other frames show at the same place on the sensor is a defect of the sensor.
+            frames = self.alignment[[k, *others]].levelled(self._planes.reshape(self.weights.shape)[:, [k, *others]])[0]
+            favour *= 5 * abs(frames[1:] - frames[0]).mean(axis=0) > abs(frames[0] - self._predicted[0, k])
+        self.trust[k] = np.maximum(self.trust[k], favour)
 
-    def update_weights(self) -> np.ndarray:
-        """Set `weights`, the samples' precisions, and return each channel's sum of them."""
-        sums = precisions(self._weights, self._predicted, self._noise(self.redundancy), self.trust)
+    def update_weights(self, even: bool = True) -> np.ndarray:
+        """Set `weights`, the samples' precisions, and return each channel's sum of them.
+
+        With `even`, trusted samples weigh alike. Until the image has settled, it is the one at fault at edges and
+        bright points, and it would never catch up there if they counted for less.
+        """
+        factors = np.where(np.arange(len(self.used)) == self.reference, 1, self._redundancy[:, None])
+        table = self.noise.table(self.trust, len(self.used), factors, even)
+        sums = precisions(self._weights, self._risks, table, self.trust)
         return to_host(sums).reshape(self.channels, -1).sum(axis=1, dtype=np.float64)
 
     def update_alignment(self, kinds: tuple[str, ...]) -> None:
         """One Gauss-Newton step on each frame's brightness and, to one of `kinds`, its motion."""
         gram = gram_matrices(self._weights, *self._compared) / _LEVERAGE
         after = stepped(self.alignment, gram, self.model.frame_shape, self.model.scale, kinds)
+        # A frame that is nothing like its prediction has no brightness or motion to fit.
+        match = correlations(gram[: len(self.used)])
+        unlike = match < max(_LEAST_MATCH * np.median(match[self.used]), 0.1)
+        after = after.with_frames(unlike, self.alignment[unlike])
         self.alignment = after.anchored(self.reference, self.alignment.motion[self.reference])
         if kinds != FIXED:
             motion = compose(shift(self.grid.corner), zoom(self.model.scale), self.alignment.motion)
@@ -127,7 +146,7 @@ class Likelihood:
             self.present = self.grid.keep(self._good, motion)
 
     def update_pattern(self) -> None:
-        """Take out of the frames what stays on the sensor while the scene moves, such as dust, if there is any."""
+        """Take out of the frames any pattern that stays on the sensor while the scene moves."""
         evidence = self.device.empty((2, *self._pattern.shape))
         sums = to_host(shared_residuals(self._pattern, *self._compared, self._weights, evidence))
         precision, excess = sums.sum(axis=1, dtype=np.float64).T / self._pattern[0].size
@@ -141,15 +160,17 @@ class Likelihood:
 
     def gradient(self, image: Array) -> Array:
         """B' W (y - B x)."""
-        frames = self.model.forward(image)
-        weighted_residuals(
-            frames.reshape(self._planes.shape), self._planes, self.alignment.levels(image), self._weights
-        )
-        self._pull = frames
-        return self.model.adjoint(frames)
+        return self.model.adjoint(self._weighted_residuals(self.model.forward(image)))
 
-    def _noise(self, redundancy: ArrayLike = 1) -> Array:
-        """Each plane's variance and slack^2, times `redundancy` for all but the reference."""
-        factors = np.where(np.arange(len(self.used)) == self.reference, 1, np.reshape(redundancy, (-1, 1)))
-        rows = factors[..., None] * np.column_stack([self.variance, self.slack**2])[:, None]
-        return self.device.asarray(rows.reshape(-1, 2))
+    def _weighted_residuals(self, prediction: Array) -> Array:
+        levels = self.alignment.levels(prediction)
+        weighted_residuals(prediction.reshape(self._planes.shape), self._planes, levels, self._weights)
+        return prediction.reshape(self.weights.shape)
+
+
+def _noisy(frames: Array) -> Array | None:
+    """Which samples of (P, h, w) show the noise, if not nearly all: where clipped or rounded flat, they hide it."""
+    flat = (frames[:, 1:, 1:] == frames[:, :-1, 1:]) & (frames[:, 1:, 1:] == frames[:, 1:, :-1])
+    if not flat.size or float(flat.mean()) < 0.05:
+        return None
+    return device_of(frames).asarray(np.pad(~flat, ((0, 0), (1, 0), (1, 0)), "edge"))

@@ -19,9 +19,11 @@ _BILAPLACIAN = np.array(
     [[[0, 0, 1, 0, 0], [0, 2, -8, 2, 0], [1, -8, 20, -8, 1], [0, 2, -8, 2, 0], [0, 0, 1, 0, 0]]], np.float64
 )
 
-_NU = 0.02
-_SOFT = (0.4, 0.8), (1.6, 1.0)  # fine detail, as found over expected, and the strength for it
-_POOLING = 0.7  # output pixels
+_NU = 0.01
+# Factors on the weights, by the finest detail as found over expected; and by the values determined to a frame pixel.
+_SOFT = (0.4, 0.8), (1.6, 1.0)
+_EDGY, _WELL_SEEN = ((1.4, 2.1), (1.27, 1.0)), ((0.8, 1.2), (0.0, 1.0))
+_POOLING = 0.5  # output pixels
 
 
 def stationary(posterior: Posterior) -> Iterator[Prior]:
@@ -40,7 +42,7 @@ def pooled_student(posterior: Posterior) -> Iterator[Prior]:
     Edges run on for several pixels, so the neighbours tell a weak edge from noise better than the pixel alone.
     """
     device, floor = posterior.device, None  # floor is nu / lambda
-    bounds = background_bounds(posterior.average, posterior.data.model.scale)
+    bounds = background_bounds(posterior.average, posterior.mean, posterior.data.model.scale)
     scale = np.repeat(_strength(posterior), len(DCT)) * (_NU + 1) / len(DCT)
     while True:
         weights = posterior.amplitudes(DCT)
@@ -55,8 +57,11 @@ def pooled_student(posterior: Posterior) -> Iterator[Prior]:
 
 
 def _strength(posterior: Posterior) -> np.ndarray:
-    """A factor on each channel's weights: 1, but more for a scene that has less fine detail than the start expects.
+    """A factor on each channel's weights: 1 for a scene full of texture, and more for one with less fine detail.
 
-    Filters of 3x3 cannot follow the steep spectrum of a scene with no sharp edge, and would leave noise in it.
+    Filters of 3x3 cannot follow the steep spectrum of a soft scene, nor of plain edges that the frames show well, and
+    would leave noise in them.
     """
-    return np.interp(posterior.found_over_expected(_BILAPLACIAN)[:, 0], *_SOFT)
+    detail = posterior.found_over_expected(_BILAPLACIAN)[:, 0]
+    seen = np.interp(posterior.determined / posterior.area * posterior.data.model.scale**2, *_WELL_SEEN)
+    return np.maximum(np.interp(detail, *_SOFT), np.interp(detail, *_EDGY) ** seen)

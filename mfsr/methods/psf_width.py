@@ -18,9 +18,9 @@ from .. import kernels
 from ..imaging.basis import Basis
 from ..imaging.grid import Grid
 from ..imaging.model import ImagingModel
-from ..imaging.motion import compose, diversity, invert, zoom
+from ..imaging.motion import coarsened, diversity
 from ..imaging.tiles import part_of
-from ..kernels.device import Array, to_host
+from ..kernels.device import Array, device_of, to_host
 from .vb import VBSolver
 
 WEIGHTS = Path(__file__).with_suffix(".npz")
@@ -30,6 +30,7 @@ INPUTS = PATCH * PATCH + 3
 _OUTPUT_BLUR = 0.39  # output pixels: the blur that a sharp image keeps, and which is no part of the PSF
 _NARROWEST, _FALLBACK = 0.24, 0.4  # frame pixels; the second is for frames that show nothing
 _WIDEST = (2.15, 2.45), (0.5, 1.2)  # by peakedness: without edges, softness is no evidence of a wide PSF
+_SOUND = 0.9  # of a good frame's agreement
 _FRAMES, _SIDE, _PATCHES, _CELL = 12, 320, 400, 3
 
 
@@ -60,22 +61,35 @@ class Fused:
         return np.column_stack([patches, strength, clarity, spread]).astype(np.float32)
 
     def peakedness(self) -> float:
-        """The slopes' fourth moment over their second squared: 2 for smoothed noise, and more where there are edges."""
-        squares = np.square(np.gradient(kernels.gaussian_blur(self.image, 1.0))).sum(axis=0, dtype=np.float64)
-        return float(np.mean(squares**2) / np.mean(squares) ** 2)
+        """The slopes' fourth moment over their second squared: 2 for smoothed noise, and more where there are edges.
+
+        Dense print is no more peaked than noise, but has two levels, so a low kurtosis of the values counts too.
+        """
+        smooth = kernels.gaussian_blur(self.image, 1.0).astype(np.float64)
+        slopes, values = (
+            np.mean(x**2) / np.mean(x) ** 2
+            for x in (np.square(np.gradient(smooth)).sum(0), (smooth - smooth.mean()) ** 2)
+        )
+        return float(slopes + 3 * max(2.3 - values, 0))
 
 
 def fuse(model: ImagingModel, frames: Array, good: Array, reference: int) -> Fused | None:
     """Fuse the most detailed part of the frames nearest to the reference, if there is enough of it."""
     chosen = nearest_frames(len(good), reference)
-    motion = compose(zoom(2), invert(zoom(model.scale)), model.motion[chosen])
+    motion = coarsened(model.motion[chosen], model.scale / 2)
     rows, cols = (-(-2 * size // model.scale) for size in model.shape)
     whole = ImagingModel(motion, model.frame_shape, 0, (rows, cols), scale=2)
     tile = part_of(whole, most_detailed(whole, frames[:, reference].sum(axis=0), good[reference]))
     frames, good = tile.cut(frames, chosen), Grid(tile.model).keep(tile.cut(good, chosen))
     if min(tile.model.shape) < PATCH + _CELL or not good.any():
         return None
-    estimate = VBSolver(tile.model, "sar", rounds=1).solve(Basis(frames, good).into(frames, 1)[0], good)
+    solver, grey = VBSolver(tile.model, "sar", rounds=1), Basis(frames, good).into(frames, 1)[0]
+    estimate = solver.solve(grey, good)
+    # Bad frames and pixels have blurred that first fusion before they were found out.
+    sound = estimate.agreement >= _SOUND * np.quantile(estimate.agreement, 0.75)
+    kept = good * (estimate.samples()[1] > 0.1) * device_of(good).asarray(sound[:, None, None])
+    if 0 < float(kept.sum()) < 0.997 * float(good.sum()):
+        estimate = solver.solve(grey, kept)
     return Fused(to_host(estimate.image), estimate.noise / math.sqrt(len(chosen)), diversity(motion, (rows, cols)))
 
 

@@ -4,26 +4,27 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import kernels
-from ..imaging.alignment import FIXED, Alignment
+from ..imaging.alignment import FIXED, KINDS, LOCAL, Alignment
 from ..imaging.basis import Basis
 from ..imaging.grid import Grid
 from ..imaging.model import ImagingModel
-from ..imaging.motion import compose, invert, zoom
+from ..imaging.motion import coarsened, compose, zoom
 from ..imaging.observations import observed
 from ..kernels.device import Array
 from . import chantas, priors
-from .likelihood import NOISE_FLOOR, Likelihood
+from .likelihood import Likelihood
+from .noise import Noise
 from .posterior import Posterior
 from .spectrum import Prior
 
 _START_ROUNDS = 2
 _SETTLING_ROUNDS = 3
-_UNSEEN = 1.15  # widens the error bars: scenes hold more detail beyond the frames' band than the prior expects
+_UNSEEN = 1.3  # widens the error bars: scenes hold more detail beyond the frames' band than the prior expects
 
 
 class Weighting(NamedTuple):
@@ -60,6 +61,7 @@ class Estimate:
     noise: float
     used: np.ndarray  # (P,): False for a frame that fitted too poorly to keep
     agreement: np.ndarray  # (P,): the share of each frame's detail that fitted
+    samples: Any = None  # a function that gives the frames, at one brightness, and each sample's trust
 
 
 class VBSolver:
@@ -90,6 +92,10 @@ class VBSolver:
     ) -> None:
         if method not in WEIGHTINGS:
             raise ValueError(f"method must be one of {', '.join(WEIGHTINGS)}, not {method!r}")
+        if isinstance(refine, str) or not refine or not set(refine) <= {*KINDS, *LOCAL, *FIXED}:
+            raise ValueError(f"refine must be a tuple of some of {', '.join(KINDS)}, not {refine!r}")
+        if model.motion.ndim != 3:
+            raise ValueError(f"the model must have one motion, (P, 2, 3), not a batch of shape {model.motion.shape}")
         self.model, self.weighting, self.refine, self.robust = model, WEIGHTINGS[method], refine, robust
         self.rounds = self.weighting.rounds if rounds is None else rounds
 
@@ -108,14 +114,20 @@ class VBSolver:
         `good`, (P, h, w), is false where a pixel is missing. `noise` is a standard deviation, estimated if None. The
         result has the brightness of frame `reference`. `callback` hears how far along the solve is, from 0 to 1.
         """
+        if getattr(frames, "ndim", None) not in (3, 4):
+            raise ValueError("frames must be an array of shape (P, h, w) or (C, P, h, w)")
+        if noise is not None and not 0 <= noise < math.inf:
+            raise ValueError(f"noise must be a standard deviation, at least 0, not {noise}")
+        if reference not in range(len(self.model.motion)):
+            raise ValueError(f"reference must be the number of a frame, not {reference!r}")
         pixels, good = observed(frames if frames.ndim == 4 else frames[None], good, self.model)
-        basis = Basis(pixels, good)
+        basis = Basis(pixels, good, reference)
         grid = Grid(self.model.replace(psf=basis.psf(self.model.psf)))
-        alignment = Alignment.of(compose(invert(zoom(self.model.scale)), self.model.motion), len(pixels))
-        data = Likelihood(grid, basis.into(pixels), good, alignment, reference)
-        data.variance[:] = np.maximum(basis.roughness if noise is None else noise / basis.unit, NOISE_FLOOR) ** 2
+        alignment = Alignment.of(coarsened(self.model.motion, self.model.scale), len(pixels))
+        start = Noise(basis.roughness, None if noise is None else noise / basis.unit, basis.rounding, basis.dark)
+        data = Likelihood(grid, basis.into(pixels), good, alignment, reference, start)
         posterior = Posterior(data)
-        self._iterate(posterior, noise is None, callback)
+        self._iterate(posterior, callback)
 
         channels = slice(None) if frames.ndim == 4 else 0
         return Estimate(
@@ -124,26 +136,28 @@ class VBSolver:
             motion=self.model.motion
             if self.refine == FIXED
             else compose(zoom(self.model.scale), data.alignment.motion),
-            noise=math.sqrt(data.variance.mean()) * basis.unit if noise is None else noise,
+            noise=math.sqrt(data.noise.variance.mean()) * basis.unit if noise is None else noise,
             used=data.used,
             agreement=data.agreement,
+            samples=(lambda: (basis.back(data.frames())[channels], data.trust)),
         )
 
-    def _iterate(self, posterior: Posterior, estimate_noise: bool, callback: Callable[[float], None] | None) -> None:
+    def _iterate(self, posterior: Posterior, callback: Callable[[float], None] | None) -> None:
         data, method = posterior.data, self.weighting
         schedule = chain(
             islice(priors.stationary(posterior), method.start), islice(method.priors(posterior), self.rounds)
         )
         steps = method.steps * max(self.model.scale, 2) // 2  # a finer grid leaves more to the prior, which is slower
         for number, prior in enumerate(schedule):
+            settled = number >= _SETTLING_ROUNDS
             data.compare(posterior.mean)
             if number:
-                data.update_noise(posterior.determined, variance=estimate_noise, slack=self.robust)
+                data.update_noise(posterior.determined, self.robust)
             if number and self.robust:
-                data.update_trust(settled=number >= _SETTLING_ROUNDS)
-            if self.robust and number >= _SETTLING_ROUNDS:
+                data.update_trust(settled)
+            if settled and self.robust:
                 data.update_redundancy()
-            total_weight = data.update_weights()
+            total_weight = data.update_weights(even=not settled)
             data.update_alignment(self.refine if number else FIXED)
             if self.robust and number >= _START_ROUNDS:
                 data.update_pattern()

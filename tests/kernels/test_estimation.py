@@ -27,17 +27,19 @@ def row_sums(*terms):
 def case(device, rng):
     frames, levels, predicted = rng.normal(0, 3, PLANES), rng.uniform(0.5, 2, (6, 2)), rng.normal(size=(3, *PLANES))
     levelled = frames * levels[:, 0, None, None] + levels[:, 1, None, None]
-    spread, slope = rng.uniform(0.2, 1, (6, 2)), predicted[1] ** 2 + predicted[2] ** 2
-    own_slope, slope = slope, np.maximum(slope, np.tile(slope[:COUNT], (CHANNELS, 1, 1)))
+    spread, risks = rng.uniform(0.2, 1, (6, 3)), rng.random((PLANES[0] + COUNT, ROWS, COLS))
+    slope, brightness = risks[:-COUNT], np.tile(risks[-COUNT:], (CHANNELS, 1, 1))
     return SimpleNamespace(
         compared=tuple(map(device.asarray, (frames, levels, predicted))),
         gain=levels[:, 0, None, None],
         predicted=predicted,
         residual=levelled - predicted[0],
         slope=slope,
-        own_slope=own_slope,
+        own_slope=predicted[1] ** 2 + predicted[2] ** 2,
+        brightness=brightness,
+        noise=(device.asarray(risks), device.asarray(spread)),
         spread=spread,
-        variance=spread[:, 0, None, None] + spread[:, 1, None, None] * slope,
+        variance=spread[:, 0, None, None] + spread[:, 1, None, None] * slope + spread[:, 2, None, None] * brightness,
         weights=rng.random(PLANES),
         trust=rng.random((COUNT, ROWS, COLS)),
     )
@@ -66,7 +68,7 @@ def test_cauchy_weights(device, case):
 
 def test_surprise_and_trust(device, case):
     good, out = device.asarray(case.trust), device.empty((2, COUNT, ROWS, COLS))
-    noise.surprise(good, *case.compared, device.asarray(case.spread), out)
+    noise.surprise(good, *case.compared, *case.noise, out)
     alone = case.trust * (case.residual**2 / case.variance).reshape(CHANNELS, COUNT, ROWS, COLS).mean(axis=0)
     check(device, out, [alone, np.minimum(alone, 16)])
     trust = device.empty(good.shape)
@@ -77,20 +79,20 @@ def test_surprise_and_trust(device, case):
     check(device, sums, row_sums(case.trust * slope, expected * slope))
 
 
+def test_risks(device, case):
+    risks = device.empty((PLANES[0] + COUNT, ROWS, COLS))
+    noise.find_risks(case.compared[0], case.compared[2], np.float32(-0.5), risks)
+    slope = np.maximum(case.own_slope, np.tile(case.own_slope[:COUNT], (CHANNELS, 1, 1)))
+    check(device, risks, np.concatenate([slope, np.maximum(case.predicted[0, :COUNT] + 0.5, 0)]))
+
+
 def test_noise_moments_and_precisions(device, case):
-    spread, trust, tiled = (
-        device.asarray(case.spread),
-        device.asarray(case.trust),
-        np.tile(case.trust, (CHANNELS, 1, 1)),
-    )
-    w, x, y = tiled * (case.spread[:, 0, None, None] / case.variance) ** 2, case.slope, case.residual**2
-    check(
-        device,
-        noise.noise_moments(*case.compared, spread, trust),
-        row_sums(tiled, w, w * x, w * x * x, w * y, w * x * y),
-    )
+    trust, tiled = device.asarray(case.trust), np.tile(case.trust, (CHANNELS, 1, 1))
+    w, s, b = tiled * (case.spread[:, 0, None, None] / case.variance) ** 2, case.slope, case.brightness
+    terms = [w * x for x in (1, s, b, s * s, s * b, b * b)] + [w * case.residual**2 * x for x in (1, s, b)]
+    check(device, noise.noise_moments(*case.compared, *case.noise, trust), row_sums(*terms, tiled, tiled * b))
     out = device.empty(PLANES)
-    check(device, noise.precisions(out, case.compared[2], spread, trust), row_sums(tiled / case.variance))
+    check(device, noise.precisions(out, *case.noise, trust), row_sums(tiled / case.variance))
     check(device, out, tiled / case.variance)
 
 

@@ -13,6 +13,7 @@ from mfsr.imaging.motion import compose, invert, zoom
 from mfsr.methods import chantas
 from mfsr.methods.chantas import DIFFERENCES, GRADIENT
 from mfsr.methods.likelihood import Likelihood
+from mfsr.methods.noise import Noise
 from mfsr.methods.posterior import Posterior
 from mfsr.methods.priors import DCT, LAPLACIAN, stationary
 from mfsr.methods.spectrum import Prior
@@ -39,8 +40,7 @@ class Dense:
         frames = (model.forward(truth) + rng.normal(0, NOISE, (count, *shape))).astype(np.float32)
         self.B, self.y = model.forward(PIXELS).reshape(SIDE**2, -1).T, frames.ravel()
         alignment = Alignment.of(compose(invert(zoom(scale)), motion))
-        self.data = Likelihood(Grid(model), frames[None], np.ones_like(frames), alignment, 0)
-        self.data.variance[:] = NOISE**2
+        self.data = Likelihood(Grid(model), frames[None], np.ones_like(frames), alignment, 0, Noise(np.full(1, NOISE)))
         self.posterior = Posterior(self.data)
         self.posterior.covered, self.posterior.area = np.ones((1, SIDE, SIDE), np.float32), SIDE**2
         self.take(filters, np.full((1, len(filters), SIDE, SIDE), 20 / len(filters)))
@@ -169,6 +169,6 @@ def test_the_precisions_of_noise_and_sar_maximise_the_evidence(rng, count):
     alpha = dense.g / ((matrices(LAPLACIAN) @ dense.m) ** 2).sum()
     beta = (dense.y.size - dense.g) / ((dense.y - dense.B @ dense.m) ** 2).sum()
     dense.data.compare(dense.posterior.mean)
-    dense.data.update_noise(dense.posterior.determined, variance=True, slack=False)
+    dense.data.update_noise(dense.posterior.determined, robust=False)
     assert next(stationary(dense.posterior)).typical.item() == pytest.approx(alpha, rel=0.05)
-    assert 1 / dense.data.variance.item() == pytest.approx(beta, rel=0.03)
+    assert 1 / dense.data.noise.variance.item() == pytest.approx(beta, rel=0.03)
