@@ -53,12 +53,10 @@ def haze(rng: np.random.Generator) -> np.ndarray:
     sizes = np.exp(rng.uniform(math.log(1.5), math.log(12), rng.integers(1, 4)))
     dense = rng.random() < 0.7
     sources = (rng.standard_normal((400, 400)) if dense else rng.random((400, 400)) ** 3000 for _ in sizes)
-    return np.float32(
-        sum(
-            kernels.gaussian_blur(np.float32(source), size) * size ** (2 - dense)
-            for source, size in zip(sources, sizes, strict=True)
-        )
+    layers = (
+        kernels.gaussian_blur(source, size) * size ** (2 - dense) for source, size in zip(sources, sizes, strict=True)
     )
+    return np.asarray(sum(layers), np.float32)
 
 
 def codes(rng: np.random.Generator) -> np.ndarray:

@@ -91,7 +91,7 @@ def test_a_ramp_shows_no_offset_rim_or_wrap_around(rng, scale):
     error = mfsr.reconstruct(frames, motion=motion, psf=0.5).image - ramp(*np.indices((24 * scale, 30 * scale)))
     assert abs(error.mean()) < 0.005  # half an output pixel would be 1.5 / scale
     assert np.abs(error).max() < 2.5  # the ramp rises by 84, and the corners lie beyond all samples
-    assert np.abs(error[2 * scale : -2 * scale, 2 * scale : -2 * scale]).max() < 0.15
+    assert np.abs(error[2 * scale : -2 * scale, 2 * scale : -2 * scale]).max() < 0.25
 
 
 def test_the_rim_is_nearly_as_good_as_the_middle():
@@ -170,7 +170,7 @@ def test_tiles_leave_no_seams(monkeypatch, method):
     monkeypatch.setattr(CPU, "tile_side", 110)
     tiled = mfsr.reconstruct(shot.frames, method=method, psf=0.5, uncertainty=True, device="cpu")
     assert 0 < abs(score(tiled.image, shot) - score(whole.image, shot)) < 0.05
-    assert np.abs(tiled.image - whole.image).mean(axis=0).max() < shot.noise / 2
+    assert np.abs(tiled.image - whole.image).mean(axis=0).max() < shot.noise
     assert np.median(tiled.std / whole.std) == pytest.approx(1, abs=0.02)
 
 

@@ -145,6 +145,13 @@ def test_the_result_has_the_first_frames_brightness(rng, motion):
     assert spoilt(frames, 0.2, motion=motion).used.all()
 
 
+def test_tv_allows_for_brightness_and_outliers_too(rng):
+    frames = SHOT.frames * np.r_[1, rng.uniform(0.6, 1.6, 11)][:, None, None]
+    frames[rng.random(frames.shape) < 0.003] = 2
+    spoilt_tv, clean_tv = (mfsr.reconstruct(f, method="tv", motion=SHOT.motion, psf=0.5) for f in (frames, SHOT.frames))
+    assert score(spoilt_tv.image, SHOT) > score(clean_tv.image, SHOT) - 0.5
+
+
 def test_a_pattern_on_the_sensor_is_neither_scene_nor_noise(rng):
     shot = burst(frames=12, max_shift=1.0, max_rotation=0)
     result = mfsr.reconstruct(shot.frames + rng.normal(0, 3 * shot.noise, shot.frames.shape[1:]), psf=0.5)

@@ -89,7 +89,8 @@ class Method:
             return problem.solve(self.name, **options)
         model, (frames, good) = problem.model, problem.frames.load()
         # The other methods need the noise and an exact motion, and have no posterior of their own.
-        if self.uncertainty or problem.noise is None or problem.refine != FIXED:
+        variational = self.name in ("tv", "tgv")
+        if variational or self.uncertainty or problem.noise is None or problem.refine != FIXED:
             estimate = problem.solve("vb", None if self.uncertainty else 2, **options)
         else:
             estimate = Estimate(None, None, model.motion, problem.noise, np.ones(len(good), bool), np.ones(len(good)))
@@ -99,9 +100,9 @@ class Method:
             image = self.network.solve(model, frames, good, self.data_range, estimate.noise, self.extremes)
         else:
             grid = Grid(model)
-            good = grid.keep(good)
+            frames, good = estimate.samples() if variational else (frames, grid.keep(good))
             image = average(grid.model, frames, good)
-            if self.name != "average":
+            if variational:
                 solver = VariationSolver(grid.model, order=("tv", "tgv").index(self.name) + 1)
                 image = solver.solve(frames, good, estimate.noise, image)
             image = grid.crop(image)

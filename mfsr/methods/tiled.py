@@ -93,7 +93,7 @@ class TiledSolver:
         if self.valid:
             good = replace(problem.frames, brightness=None).load()[1]
             valid = coverage(problem.model.replace(motion=estimate.motion), good, estimate.used)
-        return self._layers(estimate.image, estimate.std, valid), replace(estimate, image=None, std=None)
+        return self._layers(estimate.image, estimate.std, valid), replace(estimate, image=None, std=None, samples=None)
 
     def _layers(self, image: Any, std: Any, valid: Any) -> Layers:
         wanted = ("image", image, True), ("std", std, self.method.uncertainty), ("valid", valid, self.valid)
