@@ -10,7 +10,7 @@ import numpy as np
 from .imaging.alignment import FIXED, KINDS
 from .imaging.budget import Budget, check_shape
 from .imaging.burst import Burst
-from .imaging.frames import Frames
+from .imaging.frames import Frames, Plane
 from .imaging.grid import Grid
 from .imaging.linescan import prepare_scan
 from .imaging.model import ANY_SIZE, ImagingModel
@@ -75,7 +75,7 @@ def plan_burst(chosen: Selection, options: Options, scale: int) -> Plan:
     grid, good = Grid(model), burst.good[places] if left_out else burst.good
     if not grid.keep(good, compose(grid.model.motion, zoom(burst.factor))).any():
         raise ValueError(f"motion puts every good pixel of the frames outside the output of shape {model.shape}")
-    model = model.replace(psf=options.psf or _psf_width(model, frames, reference, burst, first))
+    model = model.replace(psf=options.psf or _psf_width(model, frames, reference))
     notes = []
     if scale > 1 and diversity(model.motion, model.shape) < _LEAST_DIVERSITY:
         why = "One frame has no" if len(kept) == 1 else "The frames show almost no"
@@ -86,12 +86,11 @@ def plan_burst(chosen: Selection, options: Options, scale: int) -> Plan:
     return Plan(problem, kept, motion, reasons, notes)
 
 
-def _psf_width(model: ImagingModel, frames: Frames, reference: int, burst: Burst, first: int) -> float:
-    """From all of frames that are held. Of others, a few are read where the burst's overview shows most detail."""
+def _psf_width(model: ImagingModel, frames: Frames, reference: int) -> float:
+    """Of frames that are not held, only the part that the estimate would choose to look at is read."""
     if not frames.held:
-        near = nearest_frames(len(model.motion), reference)
-        overview = model.replace(motion=compose(model.motion[near], zoom(burst.factor)))
-        window = most_detailed(overview, burst.grey[first], burst.good[first])
+        near, one = nearest_frames(len(model.motion), reference), frames.chosen([reference])
+        window = most_detailed(model.replace(motion=model.motion[near]), Plane(one, good=False), Plane(one, good=True))
         tile = part_of(model.replace(motion=model.motion[near]), window)
         model, frames, reference = tile.model, frames.chosen(near).within(tile.starts, tile.model.frame_shape), 0
     return estimate_psf_width(model, *frames.load(), reference)

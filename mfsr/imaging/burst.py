@@ -35,7 +35,7 @@ class Burst:
     """Frames, screened. `sharpest` is the share of them to keep.
 
     Frames that are not held are seen in an overview that fits the `budget`, binned by `factor`. The tiles of a solve
-    refine the motion that it gives. `grey` and `good`, (P, h, w), are that overview, or else the frames themselves.
+    refine the motion that it gives. `good`, (P, h, w), is the overview's, or else the frames' own.
     """
 
     def __init__(
@@ -46,8 +46,8 @@ class Burst:
         self.factor = 1 if frames.held else min(math.ceil(math.sqrt(2 * rows * cols / allowed)), rows, cols)
         pixels, self.good = frames.load() if self.factor == 1 else _overview(frames, self.factor)
         self._basis, self._channels = Basis(pixels, self.good), channels
-        self.grey = self._greyed(pixels)
-        screening = screen(self.grey, self.good)
+        self._grey = self._greyed(pixels)
+        screening = screen(self._grey, self.good)
         if self.factor > 1:
             screening = self._close_up(screening, frames, min(_CLOSE_UP, math.isqrt(int(allowed / 4)) + 1))
         self._twins, self.left_out = screening.twins, dict(screening.left_out)
@@ -85,7 +85,7 @@ class Burst:
     def registered(self) -> Layout:
         """Align the frames to the first of them that most others match."""
         kept, count = self.kept, len(self.good)
-        pyramid = Pyramid(*((array if len(kept) == count else array[kept]) for array in (self.grey, self.good)))
+        pyramid = Pyramid(*((array if len(kept) == count else array[kept]) for array in (self._grey, self.good)))
         attempts: list[tuple[int, Registration]] = []
         for reference in self._candidates:
             attempts.append((reference, pyramid.register(kept.index(reference))))
@@ -94,7 +94,7 @@ class Burst:
         reference, registration = max(attempts, key=lambda attempt: attempt[1].matched.sum())
 
         still = Alignment.of(shift(np.zeros((count, 2))))
-        if registration.usual < _CHANCE and is_featureless(self.grey[reference], self.good[reference]):
+        if registration.usual < _CHANCE and is_featureless(self._grey[reference], self.good[reference]):
             return Layout(self.first, self.left_out, Alignment.of(still.motion, self._channels), True)
         found = still.with_frames(kept, registration.alignment)
         for twin, original in self._twins.items():

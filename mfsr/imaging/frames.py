@@ -103,7 +103,7 @@ class Frames:
     def extremes(self) -> tuple[float, float]:
         """The least and the greatest good value."""
         low, high = np.inf, -np.inf
-        for _, _, pixels, good in self._bands(1, self.reader.device):
+        for _, _, pixels, good in self.bands(1, self.reader.device):
             values = pixels if good.all() else pixels[:, good > 0]
             if values.size:
                 low, high = min(low, float(values.min())), max(high, float(values.max()))
@@ -114,14 +114,14 @@ class Frames:
         channels, count, rows, cols = self.shape
         rows, cols = rows // factor, cols // factor
         means, any_good = np.empty((channels, count, rows, cols), np.float32), np.empty((count, rows, cols), bool)
-        for frame, top, pixels, good in self.within(0, (rows * factor, cols * factor))._bands(factor, CPU):
+        for frame, top, pixels, good in self.within(0, (rows * factor, cols * factor)).bands(factor, CPU):
             share = _box_sums(good, factor)
             band = slice(top // factor, top // factor + len(share))
             means[:, frame, band] = _box_sums(pixels * (good / factor**2), factor) * (factor**2 / np.maximum(share, 1))
             any_good[frame, band] = share > 0
         return means, any_good
 
-    def _bands(self, multiple: int, device: Device) -> Iterator[tuple[int, int, Array, Array]]:
+    def bands(self, multiple: int, device: Device) -> Iterator[tuple[int, int, Array, Array]]:
         """(frame, top, pixels, good) for bands of a `multiple` of rows."""
         height = multiple * max(1, _BAND // (multiple * self.size[1]))
         for frame in range(len(self.places)):
@@ -129,6 +129,24 @@ class Frames:
             for top in range(0, self.size[0], height):
                 pixels, good = one[:, :, top : top + height].load(device)
                 yield frame, top, pixels[:, 0], good[0]
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The sum of one frame's channels, or its `good` pixels, to be thinned by slicing as a host array would be."""
+
+    frame: Frames
+    good: bool
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.frame.size
+
+    def __getitem__(self, index: tuple[slice, slice]) -> np.ndarray:
+        rows, cols = index
+        bands = self.frame[:, :, rows.start : rows.stop].bands(rows.step, CPU)
+        planes = (good if self.good else pixels.sum(axis=0) for _, _, pixels, good in bands)
+        return np.concatenate([plane[:: rows.step, cols].copy() for plane in planes])
 
 
 def cut(array: Array, places: Sequence[int], starts: np.ndarray, size: tuple[int, int]) -> Array:

@@ -25,10 +25,17 @@ def in_hdf5(path, frames, **options):
 def test_a_burst_read_in_windows_is_as_good_as_one_held_whole(shot):
     frames = shot.frames * np.linspace(1, 1.2, len(shot.frames), dtype=np.float32)[:, None, None]
     whole, windowed = (mfsr.reconstruct(frames, memory=memory, device="cpu") for memory in (2, TINY))
-    assert 0 < abs(score(windowed.image, shot) - score(whole.image, shot)) < 0.05
+    assert score(whole.image, shot) != score(windowed.image, shot) > score(whole.image, shot) - 0.05
     assert motion_error(windowed.motion, shot) < 0.05
     assert (windowed.psf, windowed.noise) == pytest.approx((whole.psf, whole.noise), rel=0.05)
     assert (windowed.valid == whole.valid).mean() > 0.999
+
+
+def test_the_psf_is_read_from_the_same_place_whether_or_not_frames_are_held(shot):
+    frames = np.concatenate([ndimage.gaussian_filter(shot.frames, (0, 0.7, 0.7)), shot.frames[:, :, ::-1]], axis=2)
+    options = {"method": "average", "noise": 0.01, "motion": np.tile(shot.motion[0], (len(frames), 1, 1))}
+    held, windowed = (mfsr.reconstruct(frames, memory=memory, **options).psf for memory in (2, 4 * TINY))
+    assert windowed == pytest.approx(held, abs=0.005)
 
 
 def test_frames_are_screened_though_they_are_not_held(shot):
@@ -131,7 +138,7 @@ def test_frames_with_no_usable_pixel_are_refused(method):
     [
         ((10_001, 8, 8), {}, None, "10001 frames, and the limit is 10000"),
         ((2, 8, 200_000), {}, None, "400000 columns, and the limit is"),
-        ((2, 2**28, 4), {}, "out.h5", "536870912 rows"),
+        ((2, 2**27, 8), {"scale": 4}, "out.h5", "536870912 rows"),
         ((2, 60_000, 60_000), {}, "out.h5", "a frame must have between 1 and 2,147,483,647 pixels"),
         ((2, 2**15, 2**15), {"scale": 8}, None, "GB, but memory is"),
         ((2, 2**15, 2**15), {"scale": 8}, "out.fits", "GB, but memory is"),
