@@ -149,7 +149,7 @@ class UnrolledNetwork:
         return planes.reshape(-1, self.channels, *planes.shape[1:])
 
     def reach(self, imaging: ImagingModel) -> int:
-        """How many output pixels a tile needs around it, for its seams to vanish in the noise."""
+        """How many output pixels a tile needs around it, to equal the whole to rounding: influence fades fast."""
         return 3 * self.parameters["filters"].shape[-1] + max(imaging.psf.kernels(imaging.scale)[0].shape) // 2
 
     def solve(
