@@ -28,6 +28,7 @@ PATCH = 13  # pixels of the fused image, which has two to a frame pixel
 INPUTS = PATCH * PATCH + 3
 
 _OUTPUT_BLUR = 0.39  # output pixels: the blur that a sharp image keeps, and which is no part of the PSF
+_CAUTION = 0.96  # too wide a PSF rings, and too narrow a one is merely soft
 _NARROWEST, _FALLBACK = 0.24, 0.4  # frame pixels; the second is for frames that show nothing
 _WIDEST = (2.15, 2.45), (0.5, 1.2)  # by peakedness: without edges, softness is no evidence of a wide PSF
 _SOUND = 0.9  # of a good frame's agreement
@@ -39,7 +40,7 @@ def estimate_psf_width(model: ImagingModel, frames: Array, good: Array, referenc
     fused = fuse(model, frames, good, reference)
     if fused is None or not len(patches := fused.patches(_PATCHES)):
         return _FALLBACK
-    squared = math.exp(2 * log_width(_weights(), patches, np)) - (_OUTPUT_BLUR / model.scale) ** 2
+    squared = _CAUTION**2 * (math.exp(2 * log_width(_weights(), patches, np)) - (_OUTPUT_BLUR / model.scale) ** 2)
     widest = float(np.interp(fused.peakedness(), *_WIDEST))
     return round(min(math.sqrt(max(squared, _NARROWEST**2)), widest), 3)
 
