@@ -21,7 +21,7 @@ from ..methods.variation import VariationSolver
 BASELINES = ("average", "tv", "tgv", "vb")
 BORDER = 8  # pixels that are not scored
 
-_SEARCH_TOLERANCE, _TOLERANCE = 2e-4, 3e-5
+_SEARCH_TOLERANCE, _TOLERANCE = 4e-4, 1e-4  # ten times tighter moves the mean PSNR by under 0.001 dB
 _FURTHEST = 8  # doublings from the solver's own choice of weight
 
 

@@ -20,9 +20,9 @@ class Tolerance(NamedTuple):
     diversity: float
 
 
-# Measured on the shipped models: where they stay well ahead of the average, and where they are ahead of `vb` too.
-USABLE = Tolerance(psf=(0.5, 1.6), noise=(0.0, 16.0), density=0.7, diversity=0.7)
-BEST = Tolerance(psf=(0.9, 1.1), noise=(0.6, 4.0), density=0.9, diversity=0.9)
+# Measured on the shipped models: where they stay ahead of the average, and where they match or beat `vb`.
+USABLE = Tolerance(psf=(0.5, 1.6), noise=(0.0, 10.0), density=0.7, diversity=0.85)
+BEST = Tolerance(psf=(0.9, 1.1), noise=(0.6, 4.0), density=0.9, diversity=0.95)
 
 _UNLIKE_A_GAUSSIAN = 0.03  # in the transfer function, at any frequency
 _OVERSHOOT = 0.6  # how far a sharpened image may pass the frames' extremes, over their difference
