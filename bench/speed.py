@@ -43,6 +43,31 @@ def kernels(settings: Settings) -> Iterator[Section]:
     )
 
 
+def unrolled(settings: Settings) -> Iterator[Section]:
+    rows = _time("test_unrolled.py", settings)
+    kernel, peak = (rows[name]["GFLOP"] / rows[name]["median s"] for name in ("regulariser kernel", "FMA peak"))
+    whole = rows["reconstruction, mfsr"]
+
+    def best_peer(task: str, column: str) -> float:
+        """The least of PyTorch's versions, over ours. NaN without PyTorch."""
+        peers = [row[column] for name, row in rows.items() if name.startswith(f"{task}, PyTorch")]
+        return min(peers, default=float("nan")) / rows[f"{task}, mfsr"][column]
+
+    yield Section(
+        "The type A network on the CPU",
+        "A scan of about 512x512 output pixels; a training step on 4 patches of 80x80. Only the filters' FMAs count as work.",
+        rows,
+        [
+            Figure("type A, per output megapixel", whole["median s"] / whole["megapixels"], "s", at_most=0.5),
+            Figure("type A's speed over the best PyTorch", best_peer("reconstruction", "median s"), "x", at_least=8),
+            Figure("FMA peak", peak, "GFLOP/s"),
+            Figure("regulariser kernel's share of the FMA peak", 100 * kernel / peak, "%", at_least=65),
+            Figure("training step's speed over the best PyTorch", best_peer("training", "median s"), "x", at_least=5),
+            Figure("PyTorch's memory over the training step's", best_peer("training", "MB"), "x", at_least=2),
+        ],
+    )
+
+
 def _time(file: str, settings: Settings) -> Rows:
     """Each benchmark's median and extra figures, under the label that it gave itself."""
     with tempfile.TemporaryDirectory() as folder:
