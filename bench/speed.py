@@ -55,7 +55,7 @@ def unrolled(settings: Settings) -> Iterator[Section]:
 
     yield Section(
         "The type A network on the CPU",
-        "A scan of about 512x512 output pixels; a training step on 4 patches of 80x80. Only the filters' FMAs count as work.",
+        "A scan of 0.23 output megapixels; training on 4 patches of 80x80. GFLOP counts filters alone.",
         rows,
         [
             Figure("type A, per output megapixel", whole["median s"] / whole["megapixels"], "s", at_most=0.5),
