@@ -16,12 +16,19 @@ _PARTS = {
     "solver": ("speed", "solver"),
     "startup": ("speed", "startup"),
     "kernels": ("speed", "kernels"),
+    "unrolled": ("speed", "unrolled"),
     "cameraman": ("cameraman", "run"),
+    "robustness": ("robustness", "run"),
     "binned": ("binned", "run"),
     "probav": ("probav", "run"),
+    "large": ("large", "run"),
     "stress": ("stress", "run"),
 }
-_GROUPS = {"core": ["burst", "solver", "startup"], "speed": ["solver", "startup", "kernels"], "all": list(_PARTS)}
+_GROUPS = {
+    "core": ["burst", "solver", "startup"],
+    "speed": ["solver", "startup", "kernels", "unrolled"],
+    "all": list(_PARTS),
+}
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -32,7 +39,7 @@ def main(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            help="Only these: grey or colour (burst), methods (cameraman), sequences (binned), cases (stress)."
+            help="Only these: grey or colour (burst), methods (cameraman), sequences (binned), cases (stress, large)."
         ),
     ] = None,
     data: Annotated[Path, typer.Option(help="The folder that holds test/, classic/ and real/.")] = DEFAULT_DATA,
