@@ -9,6 +9,7 @@ from scipy import ndimage
 import mfsr
 from mfsr.data_gen.burst import observe, simulate_burst
 from mfsr.data_gen.motion import sample_positions
+from mfsr.data_gen.scenes import demo_scene
 
 from .bursts import bicubic, burst, leaves, motion_error, score
 
@@ -39,6 +40,12 @@ def test_a_moving_object_and_a_cloud_in_the_first_frame():
     for k, frame in enumerate(frames):
         frame[5 + 4 * k : 10 + 4 * k, 40:45] = 0
     frames[0] += np.clip(3 - np.hypot(*np.indices(frames.shape[1:]) - 22) / 5, 0, 1) * (1 - frames[0])
+    assert spoilt(frames, 0.5).reference == 0
+
+
+def test_a_cloud_far_brighter_than_a_faint_scene():
+    frames = SHOT.frames.copy()
+    frames[0] += np.clip(3 - np.hypot(*np.indices(frames.shape[1:]) - 30) / 6, 0, 1) * (6 - frames[0])
     assert spoilt(frames, 0.5).reference == 0
 
 
@@ -123,11 +130,22 @@ def test_rounding_counts_as_noise():
     assert score(result.image, shot) > score(bicubic(shot.frames[0].round()), shot) + 3
 
 
+def test_print_gains_from_its_paper_and_keeps_a_speck_that_is_brighter_still():
+    scene = 0.1 + 0.7 * demo_scene((384, 384))
+    shot = simulate_burst(scene)
+    plain, variation = (score(mfsr.reconstruct(shot.frames, method=m, psf=0.5).image, shot) for m in ("vb", "tv"))
+    assert plain > variation + 0.5
+    scene[188:196, 188:196] = 0.8
+    scene[190:194, 190:194] = 1.6
+    shot = simulate_burst(scene)
+    assert mfsr.reconstruct(shot.frames, psf=0.5).image.max() > 0.8 + 0.5 * (shot.truth.max() - 0.8)
+
+
 def test_fine_lines_beside_a_plain_background_keep_their_contrast():
     rows, cols = np.indices((288, 288))
     shot = simulate_burst(np.where(cols < 90, 1, 0.5 + 0.5 * np.sin((rows + 0.05 * cols) * 2 * np.pi / 6.6)))
     image = mfsr.reconstruct(shot.frames, motion=shot.motion, psf=0.5).image
-    assert (image[10:-10, 44:-10].std(axis=0) > 0.8 * shot.truth[10:-10, 44:-10].std(axis=0)).all()
+    assert (image[10:-10, 44:-10].std(axis=0) > 0.95 * shot.truth[10:-10, 44:-10].std(axis=0)).all()
 
 
 def test_repeated_frames_do_not_lower_the_noise():

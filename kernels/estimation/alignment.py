@@ -44,14 +44,14 @@ def cauchy_weights(
 ) -> Any:
     """Scale `weights` by 1 / (1 + r^2 / t), where t is a frame's `tolerance`: a constant, plus a multiple of slope^2.
 
-    Sums the weights before and after, and the weighted r^2.
+    Sums the weights as they were; and 1 and r^2 weighted by that factor twice over, which shuts out even many outliers.
     """
     misfit = residual(plane, row, col, frames, levels, predicted)
     allowed = tolerance[plane, 0] + tolerance[plane, 1] * squared_slope(plane, row, col, predicted)
     before = weights[plane, row, col]
-    after = before * allowed / (allowed + misfit * misfit)
-    weights[plane, row, col] = after
-    return before, after, after * misfit * misfit
+    share = allowed / (allowed + misfit * misfit)
+    weights[plane, row, col] = before * share
+    return before, before * share * share, before * share * share * misfit * misfit
 
 
 @pointwise(sums=28, nanoseconds=0.8)

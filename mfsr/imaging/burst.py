@@ -12,12 +12,13 @@ from .budget import Budget
 from .frames import Frames
 from .motion import compose, invert, shift, zoom
 from .observations import observed
-from .registration import Pyramid, Registration
+from .outliers import despiked
+from .registration import Pyramid
 from .screening import Screening, is_featureless, screen
-from .spikes import despiked
 
 _REFERENCES_TRIED = 3
 _CLOSE_UP = 384  # pixels a side
+_CLEAR = 0.99  # the correlation of frames with nothing in the way
 _CHANCE = 0.7  # small frames of pure noise can correlate this well
 
 
@@ -86,17 +87,27 @@ class Burst:
         """Align the frames to the first of them that most others match."""
         kept, count = self.kept, len(self.good)
         pyramid = Pyramid(*((array if len(kept) == count else array[kept]) for array in (self._grey, self.good)))
-        attempts: list[tuple[int, Registration]] = []
-        for reference in self._candidates:
-            attempts.append((reference, pyramid.register(kept.index(reference))))
-            if 2 * attempts[-1][1].matched.sum() > len(kept):
+        hubs = list(dict.fromkeys([*self._candidates, *kept]))[:_REFERENCES_TRIED]
+        hub, registration = hubs[0], pyramid.register(kept.index(hubs[0]))
+        # If the others match the first poorly, it may be the one at fault, or under a cloud: align to another instead.
+        for tried, other in enumerate(hubs[1:] if len(kept) > 2 else []):
+            if 2 * registration.matched.sum() > len(kept) and (registration.usual > _CLEAR or tried):
                 break
-        reference, registration = max(attempts, key=lambda attempt: attempt[1].matched.sum())
+            attempt = pyramid.register(kept.index(other))
+            if (
+                attempt.matched.sum() > registration.matched.sum() + 1
+                or 1 - attempt.usual < (1 - registration.usual) / 2
+            ):
+                hub, registration = other, attempt
+        matched = [kept[index] for index in np.flatnonzero(registration.matched)]
+        reference = next((frame for frame in self._candidates if frame in matched), hub)
+        if reference not in self._candidates:  # the one that the caller named matches nothing
+            reference, registration = self.first, pyramid.register(kept.index(self.first))
 
         still = Alignment.of(shift(np.zeros((count, 2))))
         if registration.usual < _CHANCE and is_featureless(self._grey[reference], self.good[reference]):
             return Layout(self.first, self.left_out, Alignment.of(still.motion, self._channels), True)
-        found = still.with_frames(kept, registration.alignment)
+        found = still.with_frames(kept, registration.alignment.anchored(kept.index(reference), still.motion[0]))
         for twin, original in self._twins.items():
             source, copy = (twin, original) if twin == reference else (original, twin)
             found = found.with_frames([copy], found[[source]])

@@ -10,10 +10,10 @@ from ..kernels.device import Array, device_of, to_host
 from ..kernels.estimation.alignment import cauchy_weights
 from .alignment import Alignment, correlations, gram_matrices, stepped, within
 from .motion import compose, corners, invert, shift, zoom
+from .outliers import without_still_lines
 from .psf import gaussian_psf
 from .search import search
 from .smoothing import smooth
-from .spikes import without_still_lines
 
 _SMOOTHING = 0.9  # pixels: enough to quell aliasing, which would bias the motion
 _CORRELATED = 4 * math.pi * _SMOOTHING**2  # smoothed pixels to an independent sample
@@ -59,25 +59,37 @@ class Pyramid:
         """Align all frames to frame `reference`."""
         thumbnails, good = map(to_host, self.levels[-1])
         count, factor = len(thumbnails), 2 ** (len(self.levels) - 1)
-        others = np.flatnonzero(np.arange(count) != reference)
         best = Registration(Alignment.of(shift(np.zeros((count, 2)))), np.where(np.arange(count) == reference, 1, -1.0))
-        for guesses in search(thumbnails, good, reference):
+        gain, offset = _brightness(thumbnails, good, reference)
+        ranks = search(thumbnails, good, reference)
+        for guesses in ranks:
             frames = [frame for frame in guesses if frame != reference]
-            start = Alignment.of(_rescaled(np.reshape([guesses[frame] for frame in frames], (-1, 2, 3)), factor))
+            motion = _rescaled(np.reshape([guesses[frame] for frame in frames], (-1, 2, 3)), factor)
+            start = Alignment(motion, gain[frames], offset[None, frames])
             best = self._improved(best, reference, np.array(frames), start)
 
-        # A frame that has drifted or zoomed too far for the search starts again from its nearest aligned neighbour.
-        tried = np.full(count, -1)
+        # A frame that has drifted or zoomed too far for the search starts again from its nearest aligned neighbour. So
+        # does one of a repeating pattern that lies apart from its neighbour: it may have locked on to the wrong repeat.
+        numbers = np.arange(count)
+        tried: set[tuple[np.intp, float]] = set()
+        inward, ambiguous = numbers - np.sign(numbers - reference), np.isin(numbers, list(ranks[1]))
         while True:
-            misfit = 1 - best.match
-            sound = best.matched & (misfit <= max(2 * np.median(misfit[others]), 0.02)) if len(others) else best.matched
-            anchors = np.flatnonzero(sound | (np.arange(count) == reference))
-            nearest = anchors[np.abs(np.arange(count)[:, None] - anchors).argmin(axis=1)]
-            again = others[~sound[others] & (nearest != tried)[others]]
-            if not len(again):
+            misfit, places = 1 - best.match, corners(best.alignment.motion, self.levels[0][0].shape[1:])
+            sound = best.matched & (misfit <= max(2 * np.median(misfit), 0.02)) | (numbers == reference)
+            anchors = np.flatnonzero(sound)
+            nearest = np.where(sound, inward, anchors[np.abs(numbers[:, None] - anchors).argmin(axis=1)])
+            apart = np.abs(places - places[nearest]).max(axis=(1, 2)) > 1.5
+            starts = {(k, best.match[nearest[k]]) for k in np.flatnonzero(~sound | (ambiguous & apart))} - tried
+            if not starts:
                 return best
-            tried[again] = nearest[again]
-            best = self._improved(best, reference, again, Alignment.of(best.alignment.motion[nearest[again]]))
+            tried |= starts
+            again = np.array(sorted(k for k, _ in starts))
+            best = self._improved(
+                best,
+                reference,
+                again,
+                Alignment(best.alignment.motion[nearest[again]], gain[again], offset[None, again]),
+            )
 
     def _improved(self, best: Registration, reference: int, frames: np.ndarray, start: Alignment) -> Registration:
         """`best`, with those of `frames` replaced that match better when refined from `start`."""
@@ -88,7 +100,7 @@ class Pyramid:
             coarse = replace(alignment, motion=_rescaled(alignment.motion, 2.0**-depth))
             coarse, match = self._refined(depth, reference, frames, coarse)
             alignment = replace(coarse, motion=_rescaled(coarse.motion, 2.0**depth))
-        better = match > best.match[frames]
+        better = match > best.match[frames] + 1e-4
         matches = best.match.copy()
         matches[frames[better]] = match[better]
         return Registration(best.alignment.with_frames(frames[better], alignment[better]), matches)
@@ -114,16 +126,16 @@ class Pyramid:
             if holes:
                 weights *= kernels.warp(good[reference], sampling, shape, "linear")
             levels = alignment.levels(frames)
-            for _ in range(1 if step else 3):
+            for _ in range(1 if step else 6 if depth == len(self.levels) - 1 else 3):
                 robust = weights.copy()
-                tolerance = device.asarray(np.stack([6 * variance, np.full_like(variance, 0.1)], axis=1))
+                tolerance = device.asarray(np.stack([10 * variance, np.full_like(variance, 0.1)], axis=1))
                 area, kept, squares = (
                     to_host(cauchy_weights(robust, frames, levels, predicted, tolerance)).sum(axis=1).T
                 )
                 variance = squares / np.maximum(kept, 1e-9) + 1e-12
             gram = gram_matrices(robust, frames, levels, predicted)
             before = alignment
-            precision = 1 / (variance * max(_CORRELATED / stride**2, 1))
+            precision = 0.7 / (variance * max(_CORRELATED / stride**2, 1))
             alignment = stepped(before, gram * precision[:, None, None], shape, stride)
             alignment = alignment.with_frames(wild := _implausible(alignment.motion), before[wild])
             travel = stride * np.abs(corners(alignment.motion - before.motion, shape)).max(axis=(1, 2))
@@ -132,6 +144,17 @@ class Pyramid:
         overlaps = area > _LEAST_OVERLAP * float(good[reference].mean()) * to_host(present.sum(axis=(1, 2)))
         alignment = replace(alignment, motion=compose(thinning, alignment.motion, invert(thinning)))
         return alignment, np.where(overlaps, correlations(gram), 0)
+
+
+def _brightness(thumbnails: np.ndarray, good: np.ndarray, reference: int) -> tuple[np.ndarray, np.ndarray]:
+    """A first gain and offset for each frame, from quantiles, which a cloud in the reference does not sway."""
+    detail = np.abs(thumbnails - kernels.gaussian_blur(thumbnails, 1.0))
+    seen = good >= 0.5 * good.max(axis=(1, 2), keepdims=True)
+    level, contrast = np.transpose(
+        [(np.median(t[s]), np.quantile(d[s], 0.6)) for t, d, s in zip(thumbnails, detail, seen, strict=True)]
+    )
+    gain = np.clip((contrast + 1e-4) / (contrast[reference] + 1e-4), 0.4, 2.5).astype(np.float64)
+    return gain, level - gain * level[reference]
 
 
 def _rescaled(motion: np.ndarray, factor: float) -> np.ndarray:

@@ -6,7 +6,7 @@ from .. import kernels
 from ..imaging.alignment import FIXED, Alignment, correlations, gram_matrices, stepped
 from ..imaging.grid import Grid
 from ..imaging.motion import coarsened, compose, shift, zoom
-from ..imaging.spikes import plausible
+from ..imaging.outliers import plausible
 from ..kernels.device import Array, device_of, to_host
 from ..kernels.estimation.noise import find_risks, judge, precisions, shared_residuals, surprise, weighted_residuals
 from .average import average
@@ -35,7 +35,7 @@ class Likelihood:
         self.channels, count = frames.shape[:2]
         self.alignment, self.reference, self.noise = alignment, reference, noise
         self.present = grid.keep(good)
-        self.trust = plausible(frames, self.present, self.model)
+        self.trust = self._plausible = plausible(frames, self.present, self.model)
         self.agreement, self.used = np.ones(count), np.ones(count, bool)
         self.weights = self.device.empty(frames.shape)
         self._planes, self._good = frames.reshape(-1, *frames.shape[2:]), good.copy()
@@ -49,9 +49,9 @@ class Likelihood:
             )
         self._drop(unseen)
 
-    def frames(self) -> Array:
-        """The frames at the reference's brightness."""
-        return self.alignment.levelled(self._planes.reshape(self.weights.shape))
+    def frames(self, chosen: slice | list[int] = slice(None)) -> Array:
+        """The frames, or those `chosen`, at the reference's brightness."""
+        return self.alignment[chosen].levelled(self._planes.reshape(self.weights.shape)[:, chosen])
 
     def average(self) -> Array:
         return average(self.model.replace(psf=0.4, blur_after_sampling=False), self.frames(), self.trust)
@@ -113,10 +113,10 @@ class Likelihood:
         lead = kernels.warp(
             kernels.warp_adjoint(votes, motion, model.coarse_shape, "linear"), motion[k], model.frame_shape, "linear"
         )
-        favour = self.present[k] * np.clip(3 - 3.3 * lead, 0, 1)
+        favour = np.minimum(self.present[k], self._plausible[k]) * np.clip(3 - 3.3 * lead, 0, 1)
         if len(others := [frame for frame in np.flatnonzero(self.used).tolist() if frame != k][:4]) > 1:
             # What other frames show at the same place on the sensor is a defect of the sensor.
-            frames = self.alignment[[k, *others]].levelled(self._planes.reshape(self.weights.shape)[:, [k, *others]])[0]
+            frames = self.frames([k, *others])[0]
             favour *= 5 * abs(frames[1:] - frames[0]).mean(axis=0) > abs(frames[0] - self._predicted[0, k])
         self.trust[k] = np.maximum(self.trust[k], favour)
 

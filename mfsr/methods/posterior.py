@@ -9,6 +9,7 @@ from .cg import conjugate_gradients
 from .likelihood import Likelihood
 from .spectrum import Circulant, Modes, Prior
 
+_BILAPLACIAN = np.array([[[0, 0, 1, 0, 0], [0, 2, -8, 2, 0], [1, -8, 20, -8, 1], [0, 2, -8, 2, 0], [0, 0, 1, 0, 0]]])
 _PULL = 0.06  # of the data's precision: the weight that pulls a pixel back within its bounds
 
 
@@ -20,10 +21,10 @@ class Posterior:
     """
 
     prior: Prior
+    fine_detail: np.ndarray
 
     def __init__(self, data: Likelihood) -> None:
         self.data, self.device, self.mean = data, data.device, data.average()
-        self.average = self.mean.copy()
         self._modes, self._circulant = Modes(data.model), Circulant(data.device, data.model, data.channels)
         density = self._density(data.present)
         self.covered = self.device.asarray(np.clip(density * (1.4 * data.model.scale**2), 0, 1))[None]
@@ -74,10 +75,12 @@ class Posterior:
         responses = kernels.filter_bank(self.mean, self.device.asarray(filters))
         return to_host((responses * responses * self.covered).sum(axis=(2, 3))).astype(np.float64) / self.area
 
-    def found_over_expected(self, filters: np.ndarray) -> np.ndarray:
-        """`mean_squares`, over what it would be if the scene had been drawn from the prior."""
-        before, after = (self._modes.response_variances(filters, data * self._precision, self.prior) for data in (0, 1))
-        return self.mean_squares(filters) / np.maximum(before - after, 1e-30)
+    def measure_fine_detail(self) -> None:
+        """Set `fine_detail`: the mean's energy at the highest frequencies, over what a stationary prior expects."""
+        variances = (
+            self._modes.response_variances(_BILAPLACIAN, data * self._precision, self.prior) for data in (0, 1)
+        )
+        self.fine_detail = (self.mean_squares(_BILAPLACIAN) / np.maximum(np.subtract(*variances), 1e-30))[:, 0]
 
     def variance(self) -> Array:
         """diag(R), (C, H, W)."""

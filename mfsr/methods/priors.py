@@ -15,9 +15,6 @@ from .spectrum import Prior
 _COSINES = fft.dct(np.eye(3), norm="ortho", axis=0)
 DCT = np.array([np.outer(down, across) for down in _COSINES for across in _COSINES][1:])
 LAPLACIAN = np.array([[[0, 1, 0], [1, -4, 1], [0, 1, 0]]], np.float64)
-_BILAPLACIAN = np.array(
-    [[[0, 0, 1, 0, 0], [0, 2, -8, 2, 0], [1, -8, 20, -8, 1], [0, 2, -8, 2, 0], [0, 0, 1, 0, 0]]], np.float64
-)
 
 _NU = 0.01
 # Factors on the weights, by the finest detail as found over expected; and by the values determined to a frame pixel.
@@ -42,7 +39,7 @@ def pooled_student(posterior: Posterior) -> Iterator[Prior]:
     Edges run on for several pixels, so the neighbours tell a weak edge from noise better than the pixel alone.
     """
     device, floor = posterior.device, None  # floor is nu / lambda
-    bounds = background_bounds(posterior.average, posterior.mean, posterior.data.model.scale)
+    bounds = background_bounds(posterior.data, posterior.mean)
     scale = np.repeat(_strength(posterior), len(DCT)) * (_NU + 1) / len(DCT)
     while True:
         weights = posterior.amplitudes(DCT)
@@ -62,6 +59,6 @@ def _strength(posterior: Posterior) -> np.ndarray:
     Filters of 3x3 cannot follow the steep spectrum of a soft scene, nor of plain edges that the frames show well, and
     would leave noise in them.
     """
-    detail = posterior.found_over_expected(_BILAPLACIAN)[:, 0]
+    detail = posterior.fine_detail
     seen = np.interp(posterior.determined / posterior.area * posterior.data.model.scale**2, *_WELL_SEEN)
     return np.maximum(np.interp(detail, *_SOFT), np.interp(detail, *_EDGY) ** seen)

@@ -24,7 +24,6 @@ from .spectrum import Prior
 
 _START_ROUNDS = 2
 _SETTLING_ROUNDS = 3
-_UNSEEN = 1.3  # widens the error bars: scenes hold more detail beyond the frames' band than the prior expects
 
 
 class Weighting(NamedTuple):
@@ -132,7 +131,7 @@ class VBSolver:
         channels = slice(None) if frames.ndim == 4 else 0
         return Estimate(
             image=basis.back(grid.crop(posterior.mean))[channels],
-            std=_UNSEEN * basis.deviation(grid.crop(posterior.variance()))[channels] if uncertainty else None,
+            std=basis.deviation(grid.crop(_squared_errors(posterior)))[channels] if uncertainty else None,
             motion=self.model.motion
             if self.refine == FIXED
             else compose(zoom(self.model.scale), data.alignment.motion),
@@ -164,9 +163,17 @@ class VBSolver:
 
             change = posterior.mean.copy()
             posterior.improve(prior, total_weight, steps)
+            if number == method.start - 1:
+                posterior.measure_fine_detail()
             change = (change - posterior.mean) * posterior.covered
             moved = math.sqrt(float(kernels.dot(change, change)) / posterior.spread)
             if callback:
                 callback(1 - 0.75 ** (number + 1))
             if number > max(_SETTLING_ROUNDS, method.start) and moved < method.settled:
                 break
+
+
+def _squared_errors(posterior: Posterior) -> Array:
+    """The posterior's variance, widened: the more fine detail the frames show, the more lies beyond their band."""
+    widening = 1.1 * np.clip(posterior.fine_detail, 1.2, 3) ** 0.8
+    return posterior.variance() * posterior.device.asarray(widening[:, None, None] ** 2)

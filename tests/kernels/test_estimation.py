@@ -63,7 +63,7 @@ def test_cauchy_weights(device, case):
     weights, expected = device.asarray(case.weights), case.weights / (1 + case.residual**2 / allowed)
     sums = alignment.cauchy_weights(weights, *case.compared, device.asarray(case.spread))
     check(device, weights, expected)
-    check(device, sums, row_sums(case.weights, expected, expected * case.residual**2))
+    check(device, sums, row_sums(case.weights, *(expected**2 / case.weights * x for x in (1, case.residual**2))))
 
 
 def test_surprise_and_trust(device, case):
