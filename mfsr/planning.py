@@ -16,8 +16,9 @@ from .imaging.linescan import prepare_scan
 from .imaging.model import ANY_SIZE, ImagingModel
 from .imaging.motion import as_motion, compose, diversity, scale_of, zoom
 from .imaging.tiles import part_of
+from .io.levels import white_level
 from .kernels.arguments import plane_shape
-from .methods.learned import choose_model, infer_data_range
+from .methods.learned import choose_model
 from .methods.problem import Method, Problem
 from .methods.psf_width import estimate_psf_width, most_detailed, nearest_frames
 from .methods.vb import WEIGHTINGS
@@ -121,7 +122,7 @@ def choose_method(plan: Plan, options: Options, dtype: np.dtype) -> tuple[Plan, 
     if not wants_network:
         return replace(plan, problem=problem), method
     extremes = problem.frames.extremes()
-    white = options.data_range or infer_data_range(np.array(extremes), dtype)
+    white = white_level(np.array(extremes), options.data_range, dtype)
     try:
         channels = problem.frames.shape[0]
         network = choose_model(options.model, problem.model, channels, problem.noise, white, only_if_best=free)

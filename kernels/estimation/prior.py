@@ -74,13 +74,16 @@ def pixel_variances(channel: Any, row: Any, col: Any, density: Any, weights: Any
 
 @pointwise(sums=2, nanoseconds=0.3)
 def student_weights(
-    plane: Any, row: Any, col: Any, amplitude: Any, covered: Any, scale: Any, floor: Any, out: Any
+    plane: Any, row: Any, col: Any, amplitude: Any, mix: Any, covered: Any, scale: Any, floor: Any, out: Any
 ) -> Any:
-    """out = scale / (floor + u) on C * K planes, for u = amplitude^2.
+    """out = scale / (floor + u) on C * K planes, where sqrt(u) is a channel's K amplitudes mixed by `mix`, (C * K, K).
 
     Sums 1 / (floor + u) and sqrt(floor + u) over `covered` pixels.
     """
-    size = amplitude[plane, row, col]
+    first = plane - plane % mix.shape[1]
+    size = mix[plane, 0] * amplitude[first, row, col]
+    for other in range(1, mix.shape[1]):
+        size = size + mix[plane, other] * amplitude[first + other, row, col]
     energy = floor[plane] + size * size
     inverse = ONE / energy
     out[plane, row, col] = scale[plane] * inverse

@@ -119,7 +119,10 @@ def _ratio(posterior: Posterior, scale: np.ndarray, floor: np.ndarray, size: Arr
     """scale / (floor + size^2), with a `scale` and a `floor` for each channel and filter."""
     device, planes = posterior.device, size.reshape(-1, *size.shape[2:])
     out = device.empty(planes.shape)
-    student_weights(planes, posterior.covered, device.asarray(scale.ravel()), device.asarray(floor.ravel()), out)
+    unmixed = device.full((len(planes), 1), 1)
+    student_weights(
+        planes, unmixed, posterior.covered, device.asarray(scale.ravel()), device.asarray(floor.ravel()), out
+    )
     return out.reshape(size.shape)
 
 

@@ -1,17 +1,12 @@
-"""Which trained model suits an input, and what white is."""
+"""Which trained model suits an input."""
 
 import os
 
-import numpy as np
-from numpy.typing import DTypeLike
-
 from ..imaging.model import ImagingModel
-from ..kernels.device import Array
 from .unrolled import UnrolledNetwork
 from .unrolled.domain import BEST, USABLE
 
 _BEST_SHIPPED = {1: "linescan-b", 3: "linescan-c"}
-_WHITES = tuple(2.0**bits - 1 for bits in (8, 10, 12, 14, 16))
 
 
 def choose_model(
@@ -36,19 +31,3 @@ def choose_model(
     if reason := network.domain.mismatch(imaging, noise, data_range, BEST if only_if_best else USABLE):
         raise ValueError(f"model {network.name} {reason}: use the method 'vb', or train one with python -m mfsr.train")
     return network
-
-
-def infer_data_range(frames: Array, dtype: DTypeLike) -> float:
-    """White, for frames that were stored as `dtype`: 1, or the least of 8, 10, 12, 14 or 16 bits that holds them.
-
-    Floats that are near none of these get twice their largest magnitude.
-    """
-    dtype = np.dtype(dtype)
-    if dtype.kind == "b":
-        return 1.0
-    if dtype.itemsize == 1:
-        return 255.0 if dtype.kind == "u" else 127.0
-    peak = float(abs(np.where(np.isfinite(frames), frames, 0)).max())
-    if dtype.kind in "iu":
-        return next((white for white in _WHITES if peak <= white), 2 * peak)
-    return next((white for white in (1.0, *_WHITES) if white / 8 <= peak <= 1.25 * white), 2 * peak or 1.0)

@@ -20,7 +20,11 @@ _NU = 0.01
 # Factors on the weights, by the finest detail as found over expected; and by the values determined to a frame pixel.
 _SOFT = (0.4, 0.8), (1.6, 1.0)
 _EDGY, _WELL_SEEN = ((1.4, 2.1), (1.27, 1.0)), ((0.8, 1.2), (0.0, 1.0))
-_POOLING = 0.5  # output pixels
+_POOLING = 0.45  # output pixels
+# Filters of like orientation answer to the same edges, and so share half of their amplitude.
+_ORIENTATIONS = np.arctan2(*np.indices((3, 3))).ravel()[1:]
+_ALIKE = np.exp(-((np.subtract.outer(_ORIENTATIONS, _ORIENTATIONS) / 0.3) ** 2))
+_SHARING = (np.eye(len(DCT)) + _ALIKE / _ALIKE.sum(axis=1, keepdims=True)) / 2
 
 
 def stationary(posterior: Posterior) -> Iterator[Prior]:
@@ -34,7 +38,7 @@ def stationary(posterior: Posterior) -> Iterator[Prior]:
 
 
 def pooled_student(posterior: Posterior) -> Iterator[Prior]:
-    """`vb`: Student's t on the 3x3 DCT, w_l = lambda_l a_l / K, with sqrt(u_l) averaged over a pixel's neighbours.
+    """`vb`: Student's t on the 3x3 DCT, w_l = lambda_l a_l / K, with sqrt(u_l) averaged over nearby pixels and filters.
 
     Edges run on for several pixels, so the neighbours tell a weak edge from noise better than the pixel alone.
     """
@@ -46,8 +50,10 @@ def pooled_student(posterior: Posterior) -> Iterator[Prior]:
         planes = weights.reshape(-1, *weights.shape[2:])
         amplitude = kernels.gaussian_blur(planes, _POOLING)
         if floor is None:
-            floor = _NU * to_host(amplitude.mean(axis=(1, 2))).astype(np.float64) ** 2
-        sums = student_weights(amplitude, posterior.covered, device.asarray(scale), device.asarray(floor), planes)
+            usual = to_host(amplitude.mean(axis=(1, 2))).astype(np.float64).reshape(-1, len(DCT), 1) + 1e-12
+            mix = device.asarray((usual * _SHARING / usual.mT).reshape(-1, len(DCT)))
+            floor = _NU * usual.ravel() ** 2
+        sums = student_weights(amplitude, mix, posterior.covered, device.asarray(scale), device.asarray(floor), planes)
         inverse, root = to_host(sums).sum(axis=1, dtype=np.float64).T / posterior.area + 1e-12
         floor = floor * (_NU + 1) * (1 - floor * inverse)  # eq. 14
         yield Prior(DCT, weights, (scale / root**2).reshape(weights.shape[:2]), bounds)

@@ -136,8 +136,10 @@ def test_tables(device, rng):
 
 def test_student_weights(device, rng):
     amplitude, covered, (scale, floor) = rng.random(PLANES), rng.random((1, ROWS, COLS)), rng.random((2, 6))
-    out, energy = device.empty(PLANES), floor[:, None, None] + amplitude**2
-    sums = prior.student_weights(*map(device.asarray, (amplitude, covered, scale, floor)), out)
+    mix = rng.random((2, 3, 3))
+    mixed = np.einsum("ckl,clhw->ckhw", mix, amplitude.reshape(2, 3, ROWS, COLS)).reshape(PLANES)
+    out, energy = device.empty(PLANES), floor[:, None, None] + mixed**2
+    sums = prior.student_weights(*map(device.asarray, (amplitude, mix.reshape(6, 3), covered, scale, floor)), out)
     check(device, out, scale[:, None, None] / energy)
     check(device, sums, row_sums(covered / energy, covered * np.sqrt(energy)))
 

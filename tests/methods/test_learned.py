@@ -14,8 +14,9 @@ from mfsr.data_gen.patterns import printed_scene
 from mfsr.data_gen.scores import psnr, scored_region
 from mfsr.imaging.motion import compose, shift, zoom
 from mfsr.imaging.psf import gaussian_psf
+from mfsr.io.levels import white_level
 from mfsr.kernels.device import to_host
-from mfsr.methods.learned import choose_model, infer_data_range
+from mfsr.methods.learned import choose_model
 from mfsr.methods.unrolled.network import SHIPPED
 
 RIG = LineScanRig.preset("tilt-1.75")
@@ -79,8 +80,8 @@ def test_any_intensity_range(gain, offset, dtype):
     ("peak", "dtype", "white"),
     [(9, "u1", 255), (3000, "u2", 4095), (60000, "u2", 65535), (1.1, "f4", 1), (260, "f4", 255), (5, "f4", 10)],
 )
-def test_white_is_inferred(peak, dtype, white, device):
-    assert infer_data_range(device.asarray([0, np.nan, peak]), dtype) == white
+def test_white_is_inferred(peak, dtype, white):
+    assert white_level(np.array([0, np.nan, peak]), stored_as=dtype) == white
 
 
 @pytest.mark.parametrize(
