@@ -116,7 +116,8 @@ def choose_method(plan: Plan, options: Options, dtype: np.dtype) -> tuple[Plan, 
     name, problem = options.method, plan.problem
     free = name == "auto" and options.model is None
     wants_network = name == "learned" or options.model is not None or (free and options.rig is not None)
-    method = Method("vb" if name == "auto" else name, options.uncertainty)
+    psf_estimated = options.psf is None and options.rig is None
+    method = Method("vb" if name == "auto" else name, options.uncertainty, psf_estimated=psf_estimated)
     if wants_network or method.name not in WEIGHTINGS:
         problem = replace(problem, noise=problem.sampled_noise())
     if not wants_network:
@@ -131,4 +132,5 @@ def choose_method(plan: Plan, options: Options, dtype: np.dtype) -> tuple[Plan, 
             raise
         return replace(plan, notes=[*plan.notes, f"No trained model was used: {error}"]), method
     notes = [*plan.notes, f"Model {network.name}, with white at {white:g}"]
-    return replace(plan, problem=problem, notes=notes), Method("learned", options.uncertainty, network, white, extremes)
+    method = replace(method, name="learned", network=network, data_range=white, extremes=extremes)
+    return replace(plan, problem=problem, notes=notes), method

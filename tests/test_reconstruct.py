@@ -124,6 +124,15 @@ def test_the_error_bars_are_calibrated(method, colour, options):
     assert (errors[slope > np.quantile(slope, 0.9)] < 1.96).mean() > 0.85
 
 
+def test_the_error_bars_allow_for_an_estimated_psf():
+    shot = burst(192)
+    found = mfsr.reconstruct(shot.frames, uncertainty=True)
+    given = mfsr.reconstruct(shot.frames, psf=found.psf, uncertainty=True)
+    doubt = 0.35 * (2 * found.psf) ** 2 * ndimage.laplace(given.image)
+    np.testing.assert_allclose(found.std[1:-1, 1:-1], np.hypot(given.std, doubt)[1:-1, 1:-1], rtol=1e-3)
+    assert (np.abs(found.image - shot.truth) < 1.96 * found.std).mean() > 0.92
+
+
 def test_given_values_are_kept_and_the_input_is_untouched():
     shot = burst(192)
     frames = shot.frames.copy()

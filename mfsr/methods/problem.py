@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import kernels
 from ..imaging.alignment import FIXED, LOCAL
 from ..imaging.budget import Budget
 from ..imaging.frames import Frames, Held
@@ -16,12 +17,14 @@ from ..imaging.observations import NO_USABLE_PIXEL
 from ..imaging.tiles import Span, part_of, spans
 from ..kernels.device import Device, device_of
 from .average import average
+from .priors import LAPLACIAN
 from .variation import VariationSolver
 from .vb import WEIGHTINGS, Estimate, VBSolver
 
 METHODS = ("learned", "tv", "tgv", "average", *WEIGHTINGS)
 
 _SAMPLE_SIDE = 192
+_PSF_DOUBT = 0.7  # of an estimated PSF's variance: what stands for the errors in its width and shape
 
 Callback = Callable[[float], None]
 
@@ -81,9 +84,19 @@ class Method:
     network: Any = None
     data_range: float = 1.0
     extremes: tuple[float, float] | None = None
+    psf_estimated: bool = False
 
     def solve(self, problem: Problem, callback: Callback | None = None) -> Estimate:
         """Solve in one piece."""
+        estimate = self._solve(problem, callback)
+        if estimate.std is None or not self.psf_estimated:
+            return estimate
+        # A blur of variance v changes an image by v / 2 times its Laplacian.
+        variance = _PSF_DOUBT * (problem.model.psf.value * problem.model.scale) ** 2
+        change = kernels.filter_bank(estimate.image, device_of(estimate.image).asarray(LAPLACIAN * variance / 2))
+        return replace(estimate, std=np.hypot(estimate.std, change[:, 0]))
+
+    def _solve(self, problem: Problem, callback: Callback | None) -> Estimate:
         options: dict[str, Any] = {"uncertainty": self.uncertainty, "callback": callback}
         if self.name in WEIGHTINGS:
             return problem.solve(self.name, **options)
