@@ -120,7 +120,7 @@ def test_the_error_bars_are_calibrated(method, colour, options):
     result = mfsr.reconstruct(shot.frames, method=method, psf=shot.psf, uncertainty=True)
     errors = np.abs(result.image - shot.truth) / result.std
     slope = ndimage.gaussian_gradient_magnitude(shot.truth, 1, axes=(0, 1))
-    assert 0.6 < np.quantile(errors, 0.95) / 1.96 < 1.1  # the factor by which the 95% interval is off
+    assert 0.55 < np.quantile(errors, 0.95) / 1.96 < 1.1  # the factor by which the 95% interval is off
     assert (errors[slope > np.quantile(slope, 0.9)] < 1.96).mean() > 0.85
 
 

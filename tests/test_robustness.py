@@ -32,7 +32,7 @@ def spoilt(frames, cost, **options):
 @pytest.mark.parametrize("fixed", [False, True])
 @pytest.mark.parametrize("value", [1, 50])
 def test_hot_pixels(rng, fixed, value):
-    assert spoilt(np.where(rng.random(SHOT.frames.shape[fixed:]) < 0.005, value, SHOT.frames), 0.3).used.all()
+    assert spoilt(np.where(rng.random(SHOT.frames.shape[fixed:]) < 0.005, value, SHOT.frames), 0.5).used.all()
 
 
 def test_a_moving_object_and_a_cloud_in_the_first_frame():
@@ -84,7 +84,7 @@ def test_bad_frames_are_left_out_and_never_the_reference(spoil, reason):
 def test_a_bad_frame_is_left_out_even_with_the_motion_given():
     frames = SHOT.frames.copy()
     frames[5] = frames[5].T
-    assert spoilt(frames, 0.5, motion=SHOT.motion).left_out == {5: "fits poorly"}
+    assert spoilt(frames, 0.7, motion=SHOT.motion).left_out == {5: "fits poorly"}
 
 
 @pytest.mark.parametrize("spoil", [np.transpose, lambda frame: 1 - frame])

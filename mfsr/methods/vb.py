@@ -175,5 +175,5 @@ class VBSolver:
 
 def _squared_errors(posterior: Posterior) -> Array:
     """The posterior's variance, widened: the more fine detail the frames show, the more lies beyond their band."""
-    widening = 1.1 * np.clip(posterior.fine_detail, 1.1, 3) ** 0.8
+    widening = 1.1 * np.clip(posterior.fine_detail, 1.2, 3) ** 0.8
     return posterior.variance() * posterior.device.asarray(widening[:, None, None] ** 2)
