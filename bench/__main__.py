@@ -16,6 +16,7 @@ _PARTS = {
     "solver": ("speed", "solver"),
     "startup": ("speed", "startup"),
     "kernels": ("speed", "kernels"),
+    "variation": ("speed", "variation"),
     "unrolled": ("speed", "unrolled"),
     "cameraman": ("cameraman", "run"),
     "robustness": ("robustness", "run"),
@@ -26,7 +27,7 @@ _PARTS = {
 }
 _GROUPS = {
     "core": ["burst", "solver", "startup"],
-    "speed": ["solver", "startup", "kernels", "unrolled"],
+    "speed": ["solver", "startup", "kernels", "variation", "unrolled"],
     "all": list(_PARTS),
 }
 

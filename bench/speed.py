@@ -43,6 +43,17 @@ def kernels(settings: Settings) -> Iterator[Section]:
     )
 
 
+def variation(settings: Settings) -> Iterator[Section]:
+    rows = _time("test_variation.py", settings)
+    peer = rows["PyProximal, their_operator"]["median s"]
+    yield Section(
+        "TV's speed, to within 0.1% of the least objective",
+        "8 frames of the demo's scene, x2. PyProximal runs on PyLops's operator, and on ours.",
+        rows,
+        [Figure("TV's speed over PyLops with PyProximal", peer / rows["mfsr"]["median s"], "x", at_least=10)],
+    )
+
+
 def unrolled(settings: Settings) -> Iterator[Section]:
     rows = _time("test_unrolled.py", settings)
     kernel, peak = (rows[name]["GFLOP"] / rows[name]["median s"] for name in ("regulariser kernel", "FMA peak"))

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .device import Array, Device, device_of
+from .device import CPU, Array, Device, device_of
 
 # Kernels index within a plane with 32 bits.
 _LARGEST_PLANE = 2**31 - 1
+_FLOAT32 = np.dtype(np.float32)
 
 
 def real_arrays(**arrays: Any) -> tuple[Device, list[Array]]:
@@ -17,6 +18,11 @@ def real_arrays(**arrays: Any) -> tuple[Device, list[Array]]:
 
     The first argument sets the type: float64 if it is float64, else float32.
     """
+    for values in arrays.values():
+        if type(values) is not np.ndarray or values.dtype is not _FLOAT32 or not values.flags.c_contiguous:
+            break
+    else:  # a solver's hundreds of small calls would otherwise spend a twentieth of their time below
+        return CPU, list(arrays.values())
     device = device_of(*arrays.values())
     dtype = None
     converted = []
@@ -35,7 +41,7 @@ def planes(name: str, array: Array, axes: int = 2) -> Array:
     if array.ndim < axes:
         raise ValueError(f"{name} needs at least {axes} axes, but has shape {array.shape}")
     plane_shape(name, array.shape[-2:])
-    return array.reshape(math.prod(array.shape[:-axes]), *array.shape[-axes:])
+    return array if array.ndim == axes + 1 else array.reshape(math.prod(array.shape[:-axes]), *array.shape[-axes:])
 
 
 def plane_shape(name: str, shape: Any, largest: int = _LARGEST_PLANE) -> tuple[int, int]:

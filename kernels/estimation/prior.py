@@ -83,7 +83,8 @@ def student_weights(
     first = plane - plane % mix.shape[1]
     size = mix[plane, 0] * amplitude[first, row, col]
     for other in range(1, mix.shape[1]):
-        size = size + mix[plane, other] * amplitude[first + other, row, col]
+        if mix[plane, other]:
+            size = size + mix[plane, other] * amplitude[first + other, row, col]
     energy = floor[plane] + size * size
     inverse = ONE / energy
     out[plane, row, col] = scale[plane] * inverse

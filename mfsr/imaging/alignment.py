@@ -118,8 +118,9 @@ def stepped(
     start[:, _GAIN] = 1 / alignment.gain - 1
     step = min(fits[kind], _best_step(hessian, slope, start, basis), key=lambda fit: fit[1])[0]
 
-    travel = np.abs(corners(compose(step[:, :6].reshape(count, 2, 3), invert(centre)), frame_shape)).max(axis=(1, 2))
-    step /= np.maximum(travel / _LONGEST_STEP, 1)[:, None]
+    if kind != "fixed":
+        travel = np.abs(corners(compose(step[:, :6].reshape(count, 2, 3), invert(centre)), frame_shape))
+        step /= np.maximum(travel.max(axis=(1, 2)) / _LONGEST_STEP, 1)[:, None]
     totals = gram[..., _OFFSET, :]
     rise = (totals[..., _RESIDUAL] - (totals[..., :7] * step).sum(axis=-1)) / np.maximum(totals[..., _OFFSET], 1e-30)
     gain = np.clip(alignment.gain * (1 + step[:, _GAIN]), *_GAINS)

@@ -11,6 +11,7 @@ _MOST_SLACK = 0.15  # frame pixels; a worse misfit is another motion, not a flaw
 
 # Where the kernel's sums stand in the normal equations, whose last column is the right-hand side.
 _EQUATIONS = np.array([[0, 1, 2, 6], [1, 3, 4, 7], [2, 4, 5, 8]])
+_CHOICES = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 1], [1, 1, 1]])  # of the terms
 
 
 class Noise:
@@ -43,8 +44,8 @@ class Noise:
             if row[0] < 1e-3:
                 continue
             matrix, moments = row[_EQUATIONS[:, :3]], row[_EQUATIONS[:, 3]] / free[channel]
-            choices = [[0], [0, 1], [0, 2], [0, 1, 2]][: 1 if not slack else 4 if self._fitted else 2]
-            terms = max((_fitted(matrix, moments, choice) for choice in choices), key=lambda fit: fit @ moments)
+            fits = _fitted(matrix, moments, _CHOICES[: 1 if not slack else 4 if self._fitted else 2])
+            terms = fits[np.argmax(fits @ moments)]
             if channel == 0:
                 terms[1] = min(terms[1], (_MOST_SLACK * slack) ** 2)
             left = max(moments[0] - matrix[0, 1:] @ terms[1:], 0.05 * moments[0]) / matrix[0, 0]
@@ -52,8 +53,8 @@ class Noise:
             self.terms[channel], self.variance[channel] = terms, terms[0] + terms[2] * row[10] / row[9]
 
 
-def _fitted(matrix: np.ndarray, moments: np.ndarray, chosen: list[int]) -> np.ndarray:
-    """The least-squares terms with only those `chosen`; or zeros, if one for edges or brightness would be negative."""
-    terms, part = np.zeros(3), matrix[np.ix_(chosen, chosen)]
-    terms[chosen] = np.linalg.solve(part + np.diag(1e-6 * part.diagonal() + 1e-30), moments[chosen])
-    return terms * (terms[1:] >= 0).all()
+def _fitted(matrix: np.ndarray, moments: np.ndarray, choices: np.ndarray) -> np.ndarray:
+    """The least-squares terms for each of `choices`; or zeros, if one for edges or brightness would be negative."""
+    parts = matrix * choices[:, None] * choices[..., None] + np.diag(1e-6 * matrix.diagonal() + 1e-30)
+    terms = np.linalg.solve(parts, (moments * choices)[..., None])[..., 0]
+    return terms * (terms[:, 1:] >= 0).all(axis=1, keepdims=True)

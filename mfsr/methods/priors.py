@@ -23,7 +23,7 @@ _EDGY, _WELL_SEEN = ((1.4, 2.1), (1.27, 1.0)), ((0.8, 1.2), (0.0, 1.0))
 _POOLING = 0.45  # output pixels
 # Filters of like orientation answer to the same edges, and so share half of their amplitude.
 _ORIENTATIONS = np.arctan2(*np.indices((3, 3))).ravel()[1:]
-_ALIKE = np.exp(-((np.subtract.outer(_ORIENTATIONS, _ORIENTATIONS) / 0.3) ** 2))
+_ALIKE = np.exp(-((np.subtract.outer(_ORIENTATIONS, _ORIENTATIONS) / 0.3) ** 2)).round(1)
 _SHARING = (np.eye(len(DCT)) + _ALIKE / _ALIKE.sum(axis=1, keepdims=True)) / 2
 
 

@@ -100,19 +100,23 @@ class Circulant:
             padded[: blur.shape[0], : blur.shape[1]] = device.asarray(blur)
             powers.append(np.abs(device.rfft2(padded)) ** 2)
         self._data = device.asarray(np.stack([sum(powers) / len(powers)] * channels))
+        self._known: dict[bytes, tuple[np.ndarray, Array]] = {}
 
     def inverse(self, precision: np.ndarray, prior: Prior) -> Array:
-        (rows, cols), filters, typical = self._shape, prior.filters, prior.typical
+        if (key := prior.filters.tobytes()) not in self._known:
+            self._known[key] = self._factors(prior.filters)
+        downs, across = self._known[key]
+        down = (prior.typical @ downs.reshape(len(downs), -1)).reshape(-1, *downs.shape[1:])
+        out = self._device.empty(self._data.shape)
+        inverse_spectrum(out, self._data, *map(self._device.asarray, (precision, down)), across)
+        return out
+
+    def _factors(self, filters: np.ndarray) -> tuple[np.ndarray, Array]:
+        """Each |Q_l|^2 as a product of two thin matrices, of which the second is the same for all filters."""
+        rows, cols = self._shape
         spectra = np.abs(np.fft.fft2(filters, [2 * size - 1 for size in filters.shape[1:]])) ** 2
-        correlations = np.fft.fftshift(np.fft.ifft2(np.tensordot(typical, spectra, axes=1)).real, axes=(1, 2))
+        correlations = np.fft.fftshift(np.fft.ifft2(spectra).real, axes=(1, 2))
         lags = [np.arange(size) - size // 2 for size in correlations.shape[1:]]
         down = np.exp(2j * np.pi * np.outer(np.arange(rows) / rows, lags[0])) @ correlations
         across = np.exp(2j * np.pi * np.outer(lags[1], np.arange(cols // 2 + 1) / cols))
-        factors = (
-            precision,
-            np.concatenate([down.real, -down.imag], axis=-1),
-            np.concatenate([across.real, across.imag]),
-        )
-        out = self._device.empty(self._data.shape)
-        inverse_spectrum(out, self._data, *map(self._device.asarray, factors))
-        return out
+        return np.concatenate([down.real, -down.imag], axis=-1), self._device.asarray(np.r_[across.real, across.imag])

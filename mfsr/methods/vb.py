@@ -40,7 +40,7 @@ class Weighting(NamedTuple):
 
 
 WEIGHTINGS = {
-    "vb": Weighting(priors.pooled_student, 4, 0.05, 15),
+    "vb": Weighting(priors.pooled_student, 4, 0.06, 15),
     "sar": Weighting(priors.stationary, 5, 0.05, 15),
     "mmtv": Weighting(chantas.mmtv, 5, 0.05, 15, start=6),
     # These three get worse as they converge, so they stop early: see docs/chantas.md.
