@@ -128,8 +128,8 @@ def test_the_error_bars_allow_for_an_estimated_psf():
     shot = burst(192)
     found = mfsr.reconstruct(shot.frames, uncertainty=True)
     given = mfsr.reconstruct(shot.frames, psf=found.psf, uncertainty=True)
-    doubt = 0.35 * (2 * found.psf) ** 2 * ndimage.laplace(given.image)
-    np.testing.assert_allclose(found.std[1:-1, 1:-1], np.hypot(given.std, doubt)[1:-1, 1:-1], rtol=1e-3)
+    doubt = given.image - ndimage.gaussian_filter(given.image, 0.7**0.5 * 2 * found.psf)
+    np.testing.assert_allclose(found.std, np.hypot(given.std, doubt), rtol=1e-3)
     assert (np.abs(found.image - shot.truth) < 1.96 * found.std).mean() > 0.92
 
 

@@ -17,7 +17,6 @@ from ..imaging.observations import NO_USABLE_PIXEL
 from ..imaging.tiles import Span, part_of, spans
 from ..kernels.device import Device, device_of
 from .average import average
-from .priors import LAPLACIAN
 from .variation import VariationSolver
 from .vb import WEIGHTINGS, Estimate, VBSolver
 
@@ -91,10 +90,9 @@ class Method:
         estimate = self._solve(problem, callback)
         if estimate.std is None or not self.psf_estimated:
             return estimate
-        # A blur of variance v changes an image by v / 2 times its Laplacian.
-        variance = _PSF_DOUBT * (problem.model.psf.value * problem.model.scale) ** 2
-        change = kernels.filter_bank(estimate.image, device_of(estimate.image).asarray(LAPLACIAN * variance / 2))
-        return replace(estimate, std=np.hypot(estimate.std, change[:, 0]))
+        sigma = _PSF_DOUBT**0.5 * problem.model.psf.value * problem.model.scale
+        change = estimate.image - kernels.gaussian_blur(estimate.image, sigma)
+        return replace(estimate, std=np.hypot(estimate.std, change))
 
     def _solve(self, problem: Problem, callback: Callback | None) -> Estimate:
         options: dict[str, Any] = {"uncertainty": self.uncertainty, "callback": callback}
