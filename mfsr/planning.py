@@ -3,7 +3,10 @@
 A burst is registered, and a scan is laid out. All of it is found once, in bounded memory, and shared by the tiles.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,11 +24,15 @@ from .kernels.arguments import plane_shape
 from .methods.learned import choose_model
 from .methods.problem import Method, Problem
 from .methods.psf_width import estimate_psf_width, most_detailed, nearest_frames
+from .methods.tiled import NO_ROOM
 from .methods.vb import WEIGHTINGS
 from .options import Options
 from .selection import Selection, checked_scale
 
+T = TypeVar("T")
+
 _LEAST_DIVERSITY = 0.1
+_LEAST_MEMORY = 0.001  # GB
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,21 @@ def planned_output(chosen: Selection, options: Options) -> tuple[int, tuple[int,
 
 
 def plan_burst(chosen: Selection, options: Options, scale: int) -> Plan:
-    budget, numbers, count = Budget(options.memory), chosen.numbers, len(chosen.source)
+    return within_memory(partial(_plan_burst, chosen, options, scale), options.memory)
+
+
+def within_memory(step: Callable[[Budget], T], gigabytes: float) -> T:
+    """The result of `step` with that much working memory, or with less where the device runs out."""
+    while True:
+        try:
+            return step(Budget(gigabytes))
+        except MemoryError as error:
+            if (gigabytes := gigabytes / 4) < _LEAST_MEMORY:
+                raise MemoryError(f"{NO_ROOM} ({error})") from error
+
+
+def _plan_burst(chosen: Selection, options: Options, scale: int, budget: Budget) -> Plan:
+    numbers, count = chosen.numbers, len(chosen.source)
     frames = chosen.frames(budget)
     burst = Burst(frames, budget, chosen.place_of(options.reference), options.sharpest)
     refine: tuple[str, ...]
@@ -119,7 +140,8 @@ def choose_method(plan: Plan, options: Options, dtype: np.dtype) -> tuple[Plan, 
     psf_estimated = options.psf is None and options.rig is None
     method = Method("vb" if name == "auto" else name, options.uncertainty, psf_estimated=psf_estimated)
     if wants_network or method.name not in WEIGHTINGS:
-        problem = replace(problem, noise=problem.sampled_noise())
+        noise = within_memory(lambda budget: replace(plan.problem, budget=budget).sampled_noise(), options.memory)
+        problem = replace(problem, noise=noise)
     if not wants_network:
         return replace(plan, problem=problem), method
     extremes = problem.frames.extremes()

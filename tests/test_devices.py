@@ -1,5 +1,7 @@
 """Every method gives the CPU's result on a GPU, and GPU arrays pass through without copies and in stream order."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from mfsr import kernels
 from mfsr.data_gen.burst import simulate_burst
 from mfsr.data_gen.linescan import simulate_scan
 from mfsr.kernels.device import CPU, to_host
+from mfsr.kernels.simulated import SimulatedArray
 
 from .bursts import leaves
 
@@ -19,6 +22,33 @@ def cupy(device):
     if not device.description.startswith("CUDA, "):
         pytest.skip("needs a GPU")
     return pytest.importorskip("cupy")
+
+
+@pytest.fixture
+def limit_memory(device, monkeypatch):
+    """A function that leaves the GPU, real or pretended, only so many bytes."""
+    if device is CPU:
+        pytest.skip("needs a second device")
+    if device.description.startswith("CUDA, "):
+        pool = pytest.importorskip("cupy").get_default_memory_pool()
+        pool.free_all_blocks()
+        yield lambda size: pool.set_limit(pool.total_bytes() + int(size))
+        pool.set_limit(0)
+        return
+    live, refused, make = {}, [], SimulatedArray.__init__
+
+    def allocate(size, array, values):
+        make(array, values)
+        owner = array.host.base if isinstance(array.host.base, np.ndarray) else array.host
+        if id(owner) not in live:
+            if sum(live.values()) + owner.nbytes > size:
+                refused.append(owner.nbytes)
+                raise MemoryError("the pretended GPU is full")
+            live[id(owner)] = owner.nbytes
+            weakref.finalize(owner, live.pop, id(owner))
+
+    yield lambda size: monkeypatch.setattr(SimulatedArray, "__init__", lambda *args: allocate(size, *args))
+    assert refused
 
 
 def assert_agrees(device, frames, **options):
@@ -49,6 +79,32 @@ def test_a_flawed_colour_burst_in_tiles_agrees_with_the_cpu(device, rng, monkeyp
 @pytest.mark.parametrize("model", ["linescan-a", "linescan-b", "linescan-c"])
 def test_each_trained_model_agrees_with_the_cpu(device, model):
     assert_agrees(device, simulate_scan(leaves(colour=model.endswith("c"))).frames, rig="tilt-1.75", model=model)
+
+
+@pytest.mark.parametrize(("megabytes", "tile_side"), [(9, 2048), (2, 128), (3, 2048)])
+def test_a_full_gpu_solves_in_smaller_tiles(device, limit_memory, monkeypatch, megabytes, tile_side):
+    burst = simulate_burst(leaves(512), frames=5)
+    roomy = mfsr.reconstruct(burst.frames, device="cpu", psf=0.5)
+    monkeypatch.setattr(device, "tile_side", tile_side)
+    limit_memory(megabytes * 1e6)
+    tight = mfsr.reconstruct(burst.frames, device=device.name, psf=0.5)
+    assert np.std(tight.image - burst.truth) < 1.03 * np.std(roomy.image - burst.truth)
+    np.testing.assert_array_equal(tight.valid, roomy.valid)
+
+
+def test_a_full_gpu_runs_a_trained_model_in_smaller_tiles(device, limit_memory):
+    frames = simulate_scan(np.tile(leaves(384), (4, 4))).frames
+    roomy = mfsr.reconstruct(frames, rig="tilt-1.75", device="cpu")
+    limit_memory(14e6)
+    assert np.std(mfsr.reconstruct(frames, rig="tilt-1.75", device=device.name).image - roomy.image) < 0.1 * roomy.noise
+
+
+@pytest.mark.parametrize("size", [1e3, 2e5])
+def test_a_gpu_with_no_room_for_one_tile_says_so(device, limit_memory, size):
+    burst = simulate_burst(leaves(256), frames=5)
+    limit_memory(size)
+    with pytest.raises(MemoryError, match="smallest tile"):
+        mfsr.reconstruct(burst.frames, motion=burst.motion, psf=0.5, device=device.name)
 
 
 def test_kernels_keep_their_place_in_a_stream(device, cupy):

@@ -17,15 +17,19 @@ from ..kernels.device import CPU, select_device, to_host
 from .problem import Callback, Method, Problem
 from .vb import Estimate
 
-_HALOS = 12  # to a tile's side at least, so that little of the work is overlap
+NO_ROOM = "even the smallest tile does not fit on the device: free some memory, or use fewer frames"
 
-Solved = tuple[Layers, Estimate | None]
+_HALOS = 12  # to a tile's side at least, so that little of the work is overlap
+_LEAST_HALF = 24  # frame pixels, beside the halos, of a tile that is made for lack of memory
+
+Solved = tuple[Layers, list[Estimate]]
 
 
 @dataclass(frozen=True)
 class TiledSolver:
     """Gives the layers "image", "std" if the method has it, and "valid" if asked. Each tile refines its own motion.
 
+    What the device has no memory for is solved in smaller tiles.
     `device` is a name, since the workers of a `cluster`, a Dask client, each look for their own.
     """
 
@@ -46,22 +50,36 @@ class TiledSolver:
         """The output from the top down. What each tile estimated, but for its images, is added to `found`."""
         rows, cols = self.spans(problem)
         if len(rows) == len(cols) == 1 and problem.drift is None:
-            layers, estimate = self._solve(problem, callback)
-            found.append(estimate)
-            yield layers
-            return
+            try:
+                layers, estimates = self._solve(problem, callback)
+            except MemoryError as error:
+                rows, cols = self._halves(problem, error)
+            else:
+                found += estimates
+                yield layers
+                return
+        yield from self._stitched(problem, rows, cols, found, callback)
+        if not found:
+            raise ValueError(NO_USABLE_PIXEL)
 
+    def _stitched(
+        self, problem: Problem, rows: list[Span], cols: list[Span], found: list[Estimate], callback: Callback
+    ) -> Iterator[Layers]:
         def tiles() -> Iterator[tuple[Span, Span, Layers]]:
             solved = zip(product(rows, cols), self.tiles(problem, rows, cols), strict=True)
-            for number, ((down, across), (layers, estimate)) in enumerate(solved, 1):
-                if estimate is not None:
-                    found.append(replace(estimate, motion=problem.model.motion))
+            for number, ((down, across), (layers, estimates)) in enumerate(solved, 1):
+                found.extend(replace(estimate, motion=problem.model.motion) for estimate in estimates)
                 callback(number / (len(rows) * len(cols)))
                 yield down, across, layers
 
-        yield from stitched(tiles(), problem.model.shape[1])
-        if not found:
-            raise ValueError(NO_USABLE_PIXEL)
+        return stitched(tiles(), problem.model.shape[1])
+
+    def _halves(self, problem: Problem, error: MemoryError) -> tuple[list[Span], list[Span]]:
+        """Tiles of half the side of a problem that ran out of memory."""
+        side, halo = max(problem.model.shape) // 2, self.halo(problem)
+        if side < _LEAST_HALF * problem.model.scale + 2 * halo:
+            raise MemoryError(f"{NO_ROOM} ({error})") from error
+        return problem.spans(side, halo)
 
     def tiles(self, problem: Problem, rows: list[Span], cols: list[Span]) -> Iterator[Solved]:
         """The solutions of these tiles, row by row."""
@@ -83,17 +101,27 @@ class TiledSolver:
         return threads.in_order(submit, parts, 2 * max(sum(self.cluster.nthreads().values()), 2))
 
     def _solve_tile(self, part: Problem) -> Solved:
+        try:
+            return self._solve_whole_tile(part)
+        except MemoryError as error:
+            rows, cols = self._halves(part, error)
+        found: list[Estimate] = []  # only out here has the error let go of the failed solve's arrays
+        bands = list(self._stitched(part, rows, cols, found, lambda fraction: None))
+        return {name: np.concatenate([band[name] for band in bands], axis=-2) for name in bands[0]}, found
+
+    def _solve_whole_tile(self, part: Problem) -> Solved:
         if (loaded := part.loaded(select_device(self.device))) is not None:
             return self._solve(loaded, None)
         blank = np.zeros((part.frames.shape[0], *part.model.shape), np.float32)
-        return self._layers(blank, blank, blank[0]), None
+        return self._layers(blank, blank, blank[0]), []
 
-    def _solve(self, problem: Problem, callback: Callback | None) -> tuple[Layers, Estimate]:
+    def _solve(self, problem: Problem, callback: Callback | None) -> Solved:
         estimate, valid = self.method.solve(problem, callback), None
         if self.valid:
             good = replace(problem.frames, brightness=None).load()[1]
             valid = coverage(problem.model.replace(motion=estimate.motion), good, estimate.used)
-        return self._layers(estimate.image, estimate.std, valid), replace(estimate, image=None, std=None, samples=None)
+        layers = self._layers(estimate.image, estimate.std, valid)
+        return layers, [replace(estimate, image=None, std=None, samples=None)]
 
     def _layers(self, image: Any, std: Any, valid: Any) -> Layers:
         wanted = ("image", image, True), ("std", std, self.method.uncertainty), ("valid", valid, self.valid)
