@@ -7,6 +7,7 @@ written for one sample runs unchanged on `LANES` of them. A scalar operand is co
 from .memory import load, look_up, offset, prefetch, scratch, store
 from .products import PAIR, add_dots, add_spread, combine
 from .quads import add_octets, gather_columns, scatter_columns
+from .strides import LONGEST_STEP, gather_rows, scatter_rows
 from .vectors import (
     FEATURES,
     LANES,
@@ -33,6 +34,7 @@ from .vectors import (
 __all__ = [
     "FEATURES",
     "LANES",
+    "LONGEST_STEP",
     "PAIR",
     "QUADS",
     "Lanes",
@@ -49,6 +51,7 @@ __all__ = [
     "exact_log",
     "floor",
     "gather_columns",
+    "gather_rows",
     "lane",
     "lane_numbers",
     "load",
@@ -59,6 +62,7 @@ __all__ = [
     "reinterpret",
     "repeat",
     "scatter_columns",
+    "scatter_rows",
     "scratch",
     "select",
     "slide",

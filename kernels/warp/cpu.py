@@ -1,8 +1,10 @@
-"""The warp's CPU schedule: `LANES` samples of a frame row at a time, their taps fetched four to a load.
+"""The warp's CPU schedule: `LANES` samples of a frame row at a time, in the quickest of three ways that suits them.
 
-A run of samples is placed first and fetched afterwards, so that no load waits for its address. Stragglers, whose taps
-straddle a border, go one by one. The adjoint scatters: each thread owns a band of image rows and adds only into those,
-so it needs no atomics.
+Samples that march along a row or two of the image in whole steps, as nearly all of a burst's do, share whole vectors of
+it. The rest have their taps fetched four to a load. Stragglers, whose taps straddle a border, go one by one. A run of
+samples is placed first and fetched afterwards, so that no load waits for its address.
+
+The adjoint scatters: each thread owns a band of image rows and adds only into those, so it needs no atomics.
 """
 
 from collections.abc import Callable
@@ -19,25 +21,76 @@ from ..lanes import LANES
 from .geometry import Sampling
 from .interpolation import Interpolation, bspline, bspline_slopes, locate, sample, sample_with_gradient, to_real
 
-_RUN = 256
+_RUN = LANES * LANES  # samples: there is a lane, or a bit, for each of a run's vectors
 # A run's scratch arrays hold these, one after the other: two of reals, and five of integers.
 _TY, _TX, _FRACTIONS = 0, _RUN, 2 * _RUN
 _OFFSET, _FITS, _TOP, _LEFT, _STRAGGLER, _CELLS = (part * _RUN for part in range(6))
+_NEARLY_ONE = 0.999  # a fraction above this may round into the next row
 
 
 def warp(images: np.ndarray, sampling: Sampling, method: Interpolation, wrap: bool, frames: np.ndarray) -> None:
-    rows, cost = len(frames) * frames.shape[2], 0.3 * method.taps * frames.size
+    rows, cost = len(frames) * frames.shape[2], 0.17 * method.taps * frames.size
     threads.run(_forward(*method), rows, cost, images, sampling.fixed_point, sampling.bits, wrap, frames)
 
 
 def warp_adjoint(frames: np.ndarray, sampling: Sampling, method: Interpolation, wrap: bool, images: np.ndarray) -> None:
-    rows, cost = len(images) * images.shape[1], 0.45 * method.taps * frames.size
+    rows, cost = len(images) * images.shape[1], 0.28 * method.taps * frames.size
     threads.run(_adjoint(*method), rows, cost, frames, sampling.fixed_point, sampling.bits, wrap, images)
 
 
 def warp_with_gradient(images: np.ndarray, sampling: Sampling, frames: np.ndarray) -> None:
-    rows = len(images) * frames.shape[3]
-    threads.run(_with_gradient, rows, 0.6 * frames.size, images, sampling.fixed_point, sampling.bits, frames)
+    rows, cost = len(images) * frames.shape[3], 0.4 * frames.size
+    threads.run(_over_runs(_gradient_run), rows, cost, images, sampling.fixed_point, sampling.bits, False, frames)
+
+
+@shared
+def _plan(matrix: Any, bits: Any, run: Any, image: Any, band: Any, taps: Any, scratch: Any) -> Any:
+    """Of a `run` of samples (row, first column, count): the vectors that march within the `band` of rows, and the rest.
+
+    Both are sets of bits. For the former it fills `scratch`, and gives the `march` that `_marching` needs.
+    """
+    (i, first, count), (start, stop), cols, (cells, fractions) = run, band, image.shape[1], scratch
+    step = min(max(((matrix[1, 1] >> (bits - 1)) + 1) >> 1, 1), lanes.LONGEST_STEP)
+    fall, drift = to_real(matrix[0, 1], bits, image), to_real(matrix[1, 1] - (step << bits), bits, image)
+    (row, fy), (col, fx) = locate(matrix[0], bits, i, first, image), locate(matrix[1], bits, i, first, image)
+    starts, numbers = lanes.lane_numbers() * LANES, lanes.convert(lanes.lane_numbers(), image)
+    y, x = numbers * LANES * fall + fy, numbers * LANES * drift + fx
+    high, whole = floor(y + min(fall * (LANES - 1), 0)), floor(x)
+    deepest = y - high + max(fall * (LANES - 1), 0)
+    top = lanes.convert(high, np.int32) + (row + 1 - taps // 2)
+    left = lanes.convert(whole, np.int32) + (col + 1 - taps // 2) + starts * step
+    bottom, reach = top + taps + lanes.convert(deepest > _NEARLY_ONE, np.int32), (LANES + 1) * step + taps
+    marches = (deepest < 2) & (floor(x + drift * (LANES - 1)) == whole) & (reach <= cols)
+    marches &= (top >= start) & (left >= 0) & (left + (min(count - starts, LANES) - 1) * step <= cols - taps)
+    marches &= bottom + lanes.convert(left > cols - reach, np.int32) <= stop  # a reach may run on into the next row
+    lanes.store(cells, _OFFSET, LANES, top * cols + left)
+    lanes.store(fractions, _TY, LANES, y - high)
+    lanes.store(fractions, _TX, LANES, x - whole)
+    march = cols, step, numbers * fall, numbers * drift
+    return lanes.bits(marches & (starts < count)), lanes.bits(~marches & (starts < count)), march
+
+
+@shared
+def _marching(scratch: Any, march: Any, j: Any) -> Any:
+    """For the samples from a run's j-th on: their squares as `lanes.gather_rows` takes them, and their fractions."""
+    (cells, fractions), (cols, step, falls, drifts), vector = scratch, march, np.uintp(j // LANES)
+    ty, tx = falls + fractions[vector + np.uintp(_TY)], drifts + fractions[vector + np.uintp(_TX)]
+    late = ty >= 1
+    return (cells[vector + np.uintp(_OFFSET)], cols, step, late), where(late, ty - 1, ty), tx
+
+
+@shared
+def _first_of(vectors: Any) -> Any:
+    """Where in its run the first of a set of `vectors` starts, and the others."""
+    return lanes.lowest_bit(vectors) * LANES, vectors & (vectors - 1)
+
+
+@shared
+def _dot(a: Any, b: Any) -> Any:
+    total = a[0] * b[0]
+    for n in range(1, len(a)):
+        total += a[n] * b[n]
+    return total
 
 
 @shared
@@ -84,22 +137,23 @@ def _spread(values: Any, across: Any, first: Any) -> Any:
 
 @shared
 def _place(
-    matrix: Any, bits: Any, run: Any, image: Any, band: Any, taps: Any, mirror: Any, wrap: Any, scratch: Any
+    matrix: Any, bits: Any, run: Any, vectors: Any, image: Any, band: Any, taps: Any, wrap: Any, scratch: Any
 ) -> Any:
-    """Fill `scratch` for a `run` of samples (row, first column, count), and return the number of stragglers.
+    """Fill `scratch` for the `vectors` of a `run` of samples, and return the number of stragglers.
 
-    Samples that do not fit the `band` of rows get its first pixel's offset. With `mirror`, those beyond the image are
-    first moved to their twins.
+    Samples that do not fit the `band` of rows get its first pixel's offset. Unless `wrap` is None, those beyond the
+    image are first moved to their twins.
     """
     (i, first, count), (start, stop), (rows, cols), (cells, fractions) = run, band, image.shape, scratch
     numbers, stragglers = lanes.convert(lanes.lane_numbers(), image), 0
     ramp_y, ramp_x = numbers * to_real(matrix[0, 1], bits, image), numbers * to_real(matrix[1, 1], bits, image)
-    for j in range(0, count, LANES):
+    while vectors:
+        j, vectors = _first_of(vectors)
         top, ty = _first_taps(matrix[0], bits, i, first + j, ramp_y, taps)
         left, tx = _first_taps(matrix[1], bits, i, first + j, ramp_x, taps)
         fits = _fits(top, left, start, stop, cols, taps)
         if lanes.bits(~fits):
-            if mirror:
+            if wrap is not None:
                 top, ty = _brought_in(top, ty, rows, taps, wrap)
                 left, tx = _brought_in(left, tx, cols, taps, wrap)
                 fits = _fits(top, left, start, stop, cols, taps)
@@ -139,52 +193,82 @@ def _holds_quads(rows: Any, cols: Any, taps: Any) -> Any:
 
 @cache
 def _forward(weights: Callable[[Any], Any], taps: int) -> Callable[..., None]:
+    @shared
+    def warp_run(image: Any, matrix: Any, bits: Any, run: Any, wrap: Any, frames: Any, at: Any, scratch: Any) -> None:
+        (rows, cols), count = image.shape, run[2]
+        marching, rest, march = _plan(matrix, bits, run, image, (0, rows), taps, scratch)
+        while marching:
+            j, marching = _first_of(marching)
+            squares, ty, tx = _marching(scratch, march, j)
+            lanes.store(frames, at + j, count - j, _dot(lanes.gather_rows(image, *squares, weights(tx)), weights(ty)))
+        if not rest:
+            return
+        stragglers = _place(matrix, bits, run, rest, image, (0, rows), taps, wrap, scratch)
+        while rest and _holds_quads(rows, cols, taps):
+            j, rest = _first_of(rest)
+            offsets, ty, tx = _placed(scratch, j)
+            down, across = weights(ty), weights(tx)
+            values = _weighed(lanes.gather_columns(image, 0, cols, offsets, down), across, 0)
+            if taps > 4:
+                values += _weighed(lanes.gather_columns(image, 4, cols, offsets, down), across, 4)
+            lanes.store(frames, at + j, count - j, values)
+        for straggler in range(stragglers):
+            place, top, left, fy, fx = _straggler(scratch, straggler)
+            lanes.store(frames, at + place, 1, sample(image, top, left, weights(fy), weights(fx), wrap))
+
+    return _over_runs(warp_run)
+
+
+@shared
+def _gradient_run(image: Any, matrix: Any, bits: Any, run: Any, _: Any, frames: Any, at: Any, scratch: Any) -> None:
+    (rows, cols), count = image.shape, run[2]
+    marching, rest, march = _plan(matrix, bits, run, image, (0, rows), 4, scratch)
+    while marching:
+        j, marching = _first_of(marching)
+        squares, ty, tx = _marching(scratch, march, j)
+        lines, down = lanes.gather_rows(image, *squares, bspline(tx)), bspline(ty)
+        slopes = lanes.gather_rows(image, *squares, bspline_slopes(tx))
+        _store_each(frames, at + j, count - j, (_dot(lines, down), _dot(lines, bspline_slopes(ty)), _dot(slopes, down)))
+    if not rest:
+        return
+    stragglers = _place(matrix, bits, run, rest, image, (0, rows), 4, None, scratch)
+    while rest and _holds_quads(rows, cols, 4):
+        j, rest = _first_of(rest)
+        offsets, ty, tx = _placed(scratch, j)
+        lines, across = lanes.gather_columns(image, 0, cols, offsets, bspline(ty)), bspline(tx)
+        slopes = lanes.gather_columns(image, 0, cols, offsets, bspline_slopes(ty))
+        _store_each(
+            frames, at + j, count - j, (_dot(lines, across), _dot(slopes, across), _dot(lines, bspline_slopes(tx)))
+        )
+    for straggler in range(stragglers):
+        place, top, left, fy, fx = _straggler(scratch, straggler)
+        _store_each(frames, at + place, 1, sample_with_gradient(image, top, left, fy, fx))
+
+
+@shared
+def _store_each(frames: Any, at: Any, count: Any, values: Any) -> None:
+    for part in range(len(values)):
+        lanes.store(frames, at + lanes.offset(frames, (part,)), count, values[part])
+
+
+@cache
+def _over_runs(body: Callable[..., None]) -> Callable[..., None]:
+    """A kernel that calls `body` on each run of some rows of the frames, (..., planes, P, h, w)."""
+
     @cpu_kernel
     def warp_rows(start: int, stop: int, images: Any, motion: Any, bits: Any, wrap: bool, frames: Any) -> None:
-        (_, rows, cols), (_, count, height, width) = images.shape, frames.shape
+        count, height, width = frames.shape[-3:]
         scratch = lanes.scratch(np.int32, _CELLS), lanes.scratch(images, _FRACTIONS)
-        for number in range(start * count, stop * count):
-            plane, i, k = number // count // height, number // count % height, number % count
-            image, matrix, line = images[plane], motion[plane % len(motion), k], frames[plane, k, i]
-            for first in range(0, width, _RUN):
-                length = min(width - first, _RUN)
-                stragglers = _place(matrix, bits, (i, first, length), image, (0, rows), taps, True, wrap, scratch)
-                for j in range(0, length if _holds_quads(rows, cols, taps) else 0, LANES):
-                    offsets, ty, tx = _placed(scratch, j)
-                    down, across = weights(ty), weights(tx)
-                    values = _weighed(lanes.gather_columns(image, 0, cols, offsets, down), across, 0)
-                    if taps > 4:
-                        values += _weighed(lanes.gather_columns(image, 4, cols, offsets, down), across, 4)
-                    lanes.store(line, first + j, length - j, values)
-                for straggler in range(stragglers):
-                    place, top, left, fy, fx = _straggler(scratch, straggler)
-                    line[first + place] = sample(image, top, left, weights(fy), weights(fx), wrap)
+        for plane in range(start // height, (stop - 1) // height + 1):
+            image, matrices = images[plane], motion[plane % len(motion)]
+            for i in range(max(start - plane * height, 0), min(stop - plane * height, height)):
+                for k in range(count):
+                    at = ((plane * count + k) * height + i) * width
+                    for first in range(0, width, _RUN):
+                        run = i, first, min(width - first, _RUN)
+                        body(image, matrices[k], bits, run, wrap, frames, at + first, scratch)
 
     return warp_rows
-
-
-@cpu_kernel
-def _with_gradient(start: int, stop: int, images: Any, motion: Any, bits: Any, frames: Any) -> None:
-    (_, rows, cols), (_, _, count, height, width) = images.shape, frames.shape
-    scratch = lanes.scratch(np.int32, _CELLS), lanes.scratch(images, _FRACTIONS)
-    for number in range(start * count, stop * count):
-        plane, i, k = number // count // height, number // count % height, number % count
-        image, matrix = images[plane], motion[plane % len(motion), k]
-        value, by_row, by_col = frames[0, plane, k, i], frames[1, plane, k, i], frames[2, plane, k, i]
-        for first in range(0, width, _RUN):
-            length = min(width - first, _RUN)
-            stragglers = _place(matrix, bits, (i, first, length), image, (0, rows), 4, False, False, scratch)
-            for j in range(0, length if _holds_quads(rows, cols, 4) else 0, LANES):
-                offsets, ty, tx = _placed(scratch, j)
-                columns, across = lanes.gather_columns(image, 0, cols, offsets, bspline(ty)), bspline(tx)
-                slopes = lanes.gather_columns(image, 0, cols, offsets, bspline_slopes(ty))
-                lanes.store(value, first + j, length - j, _weighed(columns, across, 0))
-                lanes.store(by_row, first + j, length - j, _weighed(slopes, across, 0))
-                lanes.store(by_col, first + j, length - j, _weighed(columns, bspline_slopes(tx), 0))
-            for straggler in range(stragglers):
-                place, top, left, fy, fx = _straggler(scratch, straggler)
-                place += first
-                value[place], by_row[place], by_col[place] = sample_with_gradient(image, top, left, fy, fx)
 
 
 @shared
@@ -203,27 +287,34 @@ def _spread_one(
 @cache
 def _adjoint(weights: Callable[[Any], Any], taps: int) -> Callable[..., None]:
     @shared
-    def spread_row(line: Any, i: Any, matrix: Any, bits: Any, wrap: Any, image: Any, band: Any, scratch: Any) -> None:
-        (start, stop), cols = band, image.shape[1]
-        for first in range(0, len(line), _RUN):
-            length = min(len(line) - first, _RUN)
-            stragglers = _place(matrix, bits, (i, first, length), image, band, taps, True, wrap, scratch)
-            for j in range(0, length, LANES):
-                fits = lanes.load(scratch[0], _FITS + j, LANES) != 0
-                if lanes.bits(fits):
-                    offsets, ty, tx = _placed(scratch, j)
-                    down, across, values = (
-                        weights(ty),
-                        weights(tx),
-                        where(fits, lanes.load(line, first + j, length - j), 0),
-                    )
-                    lanes.scatter_columns(image, 0, cols, offsets, down, _spread(values, across, 0))
-                    if taps > 4:
-                        lanes.scatter_columns(image, 4, cols, offsets, down, _spread(values, across, 4))
-            for straggler in range(stragglers):
-                place, top, left, fy, fx = _straggler(scratch, straggler)
-                if line[first + place] != 0:
-                    _spread_one(image, start, stop, top, left, weights(fy), weights(fx), line[first + place], wrap)
+    def spread_run(
+        image: Any, band: Any, matrix: Any, bits: Any, run: Any, wrap: Any, frames: Any, at: Any, scratch: Any
+    ) -> None:
+        (start, stop), cols, count = band, image.shape[1], run[2]
+        marching, rest, march = _plan(matrix, bits, run, image, band, taps, scratch)
+        # Backwards: a wide load that overlaps a recent, narrow store has to wait for it.
+        for j in range((count - 1) // LANES * LANES, -1, -LANES):
+            lanes.prefetch(frames, at + j + frames.shape[-1])  # the hardware does not foresee masked loads
+            if marching >> (j // LANES) & 1:
+                squares, ty, tx = _marching(scratch, march, j)
+                lanes.scatter_rows(image, *squares, weights(tx), weights(ty), lanes.load(frames, at + j, count - j))
+        if not rest:
+            return
+        stragglers = _place(matrix, bits, run, rest, image, band, taps, wrap, scratch)
+        while rest:
+            j, rest = _first_of(rest)
+            fits = lanes.load(scratch[0], _FITS + j, LANES) != 0
+            if lanes.bits(fits):
+                offsets, ty, tx = _placed(scratch, j)
+                down, across, values = weights(ty), weights(tx), where(fits, lanes.load(frames, at + j, count - j), 0)
+                lanes.scatter_columns(image, 0, cols, offsets, down, _spread(values, across, 0))
+                if taps > 4:
+                    lanes.scatter_columns(image, 4, cols, offsets, down, _spread(values, across, 4))
+        for straggler in range(stragglers):
+            place, top, left, fy, fx = _straggler(scratch, straggler)
+            value = lanes.lane(lanes.load(frames, at + place, 1), 0)
+            if value != 0:
+                _spread_one(image, start, stop, top, left, weights(fy), weights(fx), value, wrap)
 
     @cpu_kernel
     def spread_bands(first: int, last: int, frames: Any, motion: Any, bits: Any, wrap: bool, images: Any) -> None:
@@ -233,12 +324,15 @@ def _adjoint(weights: Callable[[Any], Any], taps: int) -> Callable[..., None]:
             image, start, stop = images[plane], max(first - plane * rows, 0), min(last - plane * rows, rows)
             for position in range(start * cols, stop * cols, LANES):
                 lanes.store(image, position, min(stop * cols - position, LANES), 0)
-            for number in range(height * count):
-                i, k = number // count, number % count
-                matrix = motion[plane % len(motion), k]
-                ends = locate(matrix[0], bits, i, 0, image)[0], locate(matrix[0], bits, i, width - 1, image)[0]
-                low, high = min(ends) - taps, max(ends) + taps
-                if low < 0 or high >= rows or (high >= start and low < stop):
-                    spread_row(frames[plane, k, i], i, matrix, bits, wrap, image, (start, stop), scratch)
+            matrices = motion[plane % len(motion)]
+            for i in range(height):
+                for k in range(count):
+                    matrix, at = matrices[k], ((plane * count + k) * height + i) * width
+                    for j in range(0, width, _RUN):
+                        run = i, j, min(width - j, _RUN)
+                        ends = locate(matrix[0], bits, i, j, image)[0], locate(matrix[0], bits, i, j + run[2], image)[0]
+                        low, high = min(ends) - taps, max(ends) + taps
+                        if low < 0 or high >= rows or (high >= start and low < stop):
+                            spread_run(image, (start, stop), matrix, bits, run, wrap, frames, at + j, scratch)
 
     return spread_bands

@@ -1,7 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 from mfsr import kernels
+from mfsr.kernels.device import CPU
 
 from . import reference
 from .helpers import assert_adjoint, assert_matches, each_boundary, each_dtype, large
@@ -37,6 +40,26 @@ def test_warp_matches_reference_and_has_an_exact_adjoint(
     expected = reference.warp(image, motion, frame_shape, interpolation, boundary)
     assert_matches(forward(device.asarray(image, dtype)), expected, device, dtype)
     assert_adjoint(forward, adjoint, shape, device, dtype, rng)
+
+
+@pytest.mark.parametrize("step", [1, 2, 3, 4, 5])
+@each_interpolation
+@each_dtype
+def test_samples_that_march_in_whole_steps(rng, step, interpolation, dtype):
+    """The CPU has a path of its own for these. Some fall exactly on pixels, and some leave the image."""
+    frame_shape, shape = (9, 283), (9 * step + 12, 283 * step + 3)
+    slopes = rng.choice([0, 1e-9, 0.003, 0.03, 0.1], (12, 2, 2)) * rng.uniform(-1, 1, (12, 2, 2))
+    shifts = rng.integers(-2, 8, (12, 2, 1)) + rng.choice([0, 0.5, 1 - 1e-7, rng.random()], (12, 2, 1))
+    image, motion = rng.standard_normal(shape), np.concatenate([step * np.eye(2) + slopes, shifts], axis=-1)
+    forward = partial(kernels.warp, motion=motion, frame_shape=frame_shape, interpolation=interpolation)
+    adjoint = partial(kernels.warp_adjoint, motion=motion, image_shape=shape, interpolation=interpolation)
+    expected = reference.warp(image, motion, frame_shape, interpolation)
+    assert_matches(forward(image.astype(dtype)), expected, CPU, dtype)
+    assert_adjoint(forward, adjoint, shape, CPU, dtype, rng)
+    if interpolation == "bspline":
+        marching = kernels.warp_with_gradient(image.astype(dtype), motion, frame_shape)
+        across = kernels.warp_with_gradient(image, motion[..., [1, 0, 2]], frame_shape[::-1])
+        assert_matches(marching, across.swapaxes(-1, -2), CPU, dtype, slack=3)
 
 
 @each_interpolation
