@@ -28,7 +28,12 @@ def real_arrays(**arrays: Any) -> tuple[Device, list[Array]]:
     converted = []
     for name, values in arrays.items():
         if not isinstance(getattr(values, "dtype", None), np.dtype):
-            values = device.asarray(values, None)
+            try:
+                values = device.asarray(values, None)
+            except ValueError as error:
+                raise ValueError(f"{name} must be an array: {error}") from None
+        elif hasattr(values, "mask") and np.ma.is_masked(values):
+            raise ValueError(f"{name} has masked values, and a kernel would ignore the mask: fill them first")
         if values.dtype.kind not in "biuf":
             raise ValueError(f"{name} must hold real numbers, not {values.dtype}")
         dtype = dtype or (np.float64 if values.dtype.type is np.float64 else np.float32)
@@ -63,6 +68,8 @@ def output(out: Array | None, shape: tuple[int, ...], like: Array, *apart: Array
     if getattr(out, "shape", None) != shape or out.dtype != like.dtype:
         found = f"{out.dtype} of shape {out.shape}" if hasattr(out, "dtype") else type(out).__name__
         raise ValueError(f"out must be {like.dtype} of shape {shape}, not {found}")
+    if hasattr(out, "mask") or not hasattr(out, "flags"):
+        raise ValueError(f"out must be a plain NumPy, CuPy or PyTorch array, not {type(out).__name__}")
     if not out.flags.c_contiguous or not getattr(out.flags, "writeable", True):
         raise ValueError("out must be C-contiguous and writable")
     if any(np.may_share_memory(out, array) for array in apart):

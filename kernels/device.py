@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import lanes, threads
+from .tensors import as_array
 
 Array = Any  # a NumPy array on the CPU, a CuPy array on a GPU
 
@@ -88,6 +89,7 @@ def device_of(*arrays: Any) -> Device:
 
 def to_host(values: Any) -> np.ndarray:
     """`values`, from any device, as a NumPy array."""
+    values = as_array("a tensor", values)
     return device_of(values).to_host(values)
 
 

@@ -5,8 +5,10 @@ Under `NUMBA_ENABLE_CUDASIM=1` the same pipeline runs in Numba's simulator, on N
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -94,6 +96,11 @@ class _Cuda(_Gpu):
     """The current GPU, with CuPy arrays. Kernels are queued on CuPy's current stream."""
 
     @cached_property
+    def _number(self) -> int:
+        """The GPU of the first launch. Taps and tables are kept there, where another GPU could not read them."""
+        return self._cupy.cuda.runtime.getDevice()
+
+    @cached_property
     def _cupy(self) -> Any:
         return import_module("cupy")
 
@@ -121,7 +128,20 @@ class _Cuda(_Gpu):
         return self._fft.irfft2(spectrum, shape, overwrite_x=True)
 
     def start(self, kernel: Any, blocks: int, threads: tuple[int, ...], args: tuple[Any, ...]) -> None:
+        if (number := self._cupy.cuda.runtime.getDevice()) != self._number:
+            raise ValueError(f"this process has run kernels on GPU {self._number}: start another for GPU {number}")
         enqueue(kernel, blocks, threads, self._cupy.cuda.get_current_stream().ptr, args)
+
+    def borrow(self, foreign: Any) -> Array:
+        """Another library's array, on the same memory. CuPy's current stream waits for that library's."""
+        return self._cupy.from_dlpack(foreign)
+
+    @contextmanager
+    def in_stream(self, number: int, handle: int) -> Iterator[None]:
+        """Within this context, work on GPU `number`, in another library's stream."""
+        stream, foreign = self._cupy.cuda.Stream, SimpleNamespace(__cuda_stream__=lambda: (0, handle))
+        with self._cupy.cuda.Device(number), stream.from_external(foreign) if handle else stream.null:
+            yield
 
 
 class Simulated(_Gpu):
@@ -175,7 +195,7 @@ def _external_stream(pointer: int) -> Any:
     return cuda.external_stream(pointer)
 
 
-CUDA = Simulated() if SIMULATED else _Cuda()
+CUDA: Any = Simulated() if SIMULATED else _Cuda()
 
 
 @cuda_kernel

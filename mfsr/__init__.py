@@ -4,10 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import autograd as autograd
     from . import kernels
     from .batch import reconstruct_batch
+    from .imaging.adjoint import dot_test
     from .imaging.linescan import LineScanRig
     from .imaging.model import ImagingModel
+    from .imaging.xy import motion_from_xy, motion_to_xy
     from .io import read_frames
     from .methods.unrolled import UnrolledNetwork
     from .methods.vb import VBSolver
@@ -23,7 +26,10 @@ __all__ = [
     "Trainer",
     "UnrolledNetwork",
     "VBSolver",
+    "dot_test",
     "kernels",
+    "motion_from_xy",
+    "motion_to_xy",
     "read_frames",
     "reconstruct",
     "reconstruct_batch",
@@ -40,6 +46,9 @@ _HOMES = {
     "Trainer": "training",
     "UnrolledNetwork": "methods.unrolled",
     "VBSolver": "methods.vb",
+    "dot_test": "imaging.adjoint",
+    "motion_from_xy": "imaging.xy",
+    "motion_to_xy": "imaging.xy",
     "read_frames": "io",
     "reconstruct": "reconstruction",
     "reconstruct_batch": "batch",
@@ -50,8 +59,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "kernels":
-        return import_module(".kernels", __name__)
+    if name in ("autograd", "io", "kernels"):
+        return import_module(f".{name}", __name__)
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
     if name in _HOMES:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .notebook import as_html
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Report:
@@ -59,6 +61,9 @@ class Report:
             )
         return "\n".join([*lines, *self.notes])
 
+    def _repr_html_(self) -> str:
+        return as_html(self.summary(), {})
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result(Report):
@@ -74,6 +79,9 @@ class Result(Report):
     image: np.ndarray = field(repr=False)
     std: np.ndarray | None = field(default=None, repr=False)
     valid: np.ndarray = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary(), {"image": self.image, "std": self.std})
 
 
 def _describe(psf: Any) -> str:

@@ -43,7 +43,7 @@ def test_every_kernel_runs_in_the_simulator_and_compiles_cleanly_for_sm_90(pytho
 
 
 def test_whole_reconstructions_ask_nothing_of_arrays_that_cupy_lacks(python):
-    files = ["tests/test_devices.py", "tests/test_reconstruct.py"]
+    files = ["tests/test_devices.py", "tests/test_gpu_arrays.py", "tests/test_reconstruct.py"]
     python(*PYTEST, "-p", "tests.strict_cpu", "-m", "device", "-k", "cuda", *files)
 
 
@@ -56,7 +56,7 @@ def test_the_gpu_command_runs_what_it_is_asked_and_goes_on_after_a_failure(pytho
     report = tmp_path / "report.md"
     parts = ["tests/kernels/test_pointwise", "speed/bandwidth"]
     command = ["-m", "bench.gpu", "--quick", f"--report={report}"]
-    python(*command, *parts, NUMBA_ENABLE_CUDASIM=1)
-    assert re.search(r"\d+ passed.*rbf, % of copy bandwidth", report.read_text(), re.DOTALL)
+    python(*command, *parts, "tests/test_gpu_arrays", NUMBA_ENABLE_CUDASIM=1)
+    assert re.search(r"no quick test.*\d+ passed.*rbf, % of copy bandwidth", report.read_text(), re.DOTALL)
     with pytest.raises(AssertionError, match="2 of 2 jobs failed"):
         python(*command, *parts, "--seconds=0")

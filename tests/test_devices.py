@@ -1,4 +1,4 @@
-"""Every method gives the CPU's result on a GPU, and GPU arrays pass through without copies and in stream order."""
+"""Every method gives the CPU's result on a GPU, even on one that is short of memory."""
 
 import weakref
 
@@ -6,22 +6,14 @@ import numpy as np
 import pytest
 
 import mfsr
-from mfsr import kernels
 from mfsr.data_gen.burst import simulate_burst
 from mfsr.data_gen.linescan import simulate_scan
-from mfsr.kernels.device import CPU, to_host
+from mfsr.kernels.device import CPU
 from mfsr.kernels.simulated import SimulatedArray
 
 from .bursts import leaves
 
 pytestmark = pytest.mark.large
-
-
-@pytest.fixture
-def cupy(device):
-    if not device.description.startswith("CUDA, "):
-        pytest.skip("needs a GPU")
-    return pytest.importorskip("cupy")
 
 
 @pytest.fixture
@@ -105,18 +97,3 @@ def test_a_gpu_with_no_room_for_one_tile_says_so(device, limit_memory, size):
     limit_memory(size)
     with pytest.raises(MemoryError, match="smallest tile"):
         mfsr.reconstruct(burst.frames, motion=burst.motion, psf=0.5, device=device.name)
-
-
-def test_kernels_keep_their_place_in_a_stream(device, cupy):
-    with cupy.cuda.Stream(non_blocking=True):
-        image = cupy.zeros((4096, 4096), np.float32)
-        kernels.gaussian_blur(image, 1.0)  # compiling would give the stream time to drain
-        for _ in range(100):
-            image += 1
-        np.testing.assert_allclose(kernels.gaussian_blur(image, 1.0).get(), 100, rtol=1e-5)
-
-
-def test_a_pytorch_tensor_is_not_copied(device, cupy):
-    tensor = pytest.importorskip("torch").full((64, 64), 3.0, device="cuda")
-    assert device.asarray(tensor).data.ptr == tensor.data_ptr()
-    np.testing.assert_allclose(to_host(kernels.gaussian_blur(tensor, 1.0)), 3, rtol=1e-5)

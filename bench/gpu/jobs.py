@@ -14,7 +14,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[2]
 
 _OPTIONAL = "PIL|astropy|av|imagecodecs|matplotlib|netpbmfile|platformdirs|rich|skimage|tifffile|typer"
-_NOT_COLLECTED = (2, 4)  # pytest's exit codes
+_NOT_COLLECTED, _NONE_CHOSEN = (2, 4), 5  # pytest's exit codes
 _LINES = 150
 
 
@@ -25,6 +25,7 @@ class Job(NamedTuple):
     command: list[str]
     alone: bool = False
     environment: tuple[tuple[str, str], ...] = ()
+    may_be_empty: bool = False
 
     def is_in(self, part: str) -> bool:
         return f"{self.name}/".startswith(f"{part}/")
@@ -77,4 +78,6 @@ def _run(job: Job, seconds: float) -> Outcome:
         output, verdict = process.communicate()[0], "OUT OF TIME"
     if process.returncode in _NOT_COLLECTED and (absent := re.search(f"No module named '({_OPTIONAL})'", output)):
         output, verdict = "", f"skipped: needs {absent[1]}"
+    if process.returncode == _NONE_CHOSEN and job.may_be_empty:
+        output, verdict = "", "skipped: has no quick test"
     return Outcome(job.name, verdict, time.monotonic() - start, "\n".join(output.rstrip().splitlines()[-_LINES:]))

@@ -34,7 +34,10 @@ def jobs_of(stage: str, device: str, quick: bool) -> list[Job]:
         case "machine":
             return [Job(stage, measure(stage))]
         case "tests":
-            return [Job(file.removesuffix(".py"), pytest(file, quick)) for file in _device_tests("tests")]
+            return [
+                Job(file.removesuffix(".py"), pytest(file, quick), may_be_empty=quick)
+                for file in _device_tests("tests")
+            ]
         case "sanitizer":
             return [
                 Job(f"sanitizer/{tool}/{Path(file).stem}", _sanitized(tool, pytest(file, True), device))

@@ -60,7 +60,10 @@ def _sigmas(sigma: Any) -> list[list[float]]:
     """`sigma` as a (row, col) pair for each channel."""
     if isinstance(sigma, float | int) and 0 <= sigma < np.inf:
         return [[sigma, sigma]]
-    values = to_host(sigma)
+    try:
+        values = to_host(sigma)
+    except ValueError as error:
+        raise ValueError(f"sigma must be a number or an array: {error}") from None
     fits = values.ndim == 0 or (values.ndim <= 2 and values.shape[-1] == 2 and values.size)
     if not fits or values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values >= 0)).all():
         raise ValueError(f"sigma must be a finite number >= 0, a (row, col) pair, or a pair per channel, not {sigma!r}")

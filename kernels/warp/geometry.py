@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arguments import plane_shape
 from ..device import to_host
+from ..tensors import as_array
 
 # No sample may lie further than this from the origin: pixel indices have 32 bits.
 _FURTHEST = 2.0**29
@@ -31,8 +32,9 @@ class Sampling:
 
 def checked_motion(motion: Any) -> np.ndarray:
     """A float64 copy of `motion`, once it is known to hold finite, invertible (2, 3) matrices."""
+    motion = as_array("motion", motion)
     try:
-        motion = np.array(to_host(motion), np.float64)
+        motion = to_host(motion).astype(np.float64, order="C", casting="same_kind")
     except (TypeError, ValueError):
         raise ValueError("motion must be an array of numbers, of shape (P, 2, 3)") from None
     if motion.shape[-2:] != (2, 3) or not motion.size:

@@ -1,13 +1,21 @@
 """The forward operator that every method inverts."""
 
-from typing import Any
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from .. import kernels
 from ..kernels.arguments import output, plane_shape
 from ..kernels.device import Array
+from ..kernels.tensors import takes_tensors
 from .motion import scale_of
 from .psf import as_psf
 from .sinc import SincWarp
+
+if TYPE_CHECKING:
+    from scipy.sparse.linalg import LinearOperator
 
 ANY_SIZE = 2**60  # pixels: a model may describe more than a kernel takes, if it is only to be cut into tiles
 
@@ -15,7 +23,7 @@ ANY_SIZE = 2**60  # pixels: a model may describe more than a kernel takes, if it
 class ImagingModel:
     """B: blur an image, (..., H, W), and sample it once for each frame, (..., P, h, w). Chantas's eq. 1.
 
-    It works on NumPy or CuPy arrays, and returns the kind that it is given. Colour channels are a leading axis.
+    It works on NumPy, CuPy or PyTorch arrays, and returns the same kind. Colour channels are a leading axis.
 
     Parameters
     ----------
@@ -71,6 +79,7 @@ class ImagingModel:
         names = "motion", "frame_shape", "psf", "shape", "scale", "interpolation", "boundary", "blur_after_sampling"
         return type(self)(**({name: getattr(self, name) for name in names} | changes))
 
+    @takes_tensors
     def forward(self, image: Array, out: Array | None = None) -> Array:
         """B x: the frames that `image` would give, without noise."""
         _check("image", image, self.shape)
@@ -78,6 +87,7 @@ class ImagingModel:
             return self._blur_frames(self.psf.on_grid(1).apply, self.sample(self.blur(image)), out)
         return self.sample(self.blur(image), out)
 
+    @takes_tensors
     def adjoint(self, frames: Array, out: Array | None = None) -> Array:
         """B' y."""
         _check("frames", frames, (self.motion.shape[-3], *self.frame_shape))
@@ -85,6 +95,7 @@ class ImagingModel:
             frames = self._blur_frames(self.psf.on_grid(1).adjoint, frames)
         return self._blur.adjoint(self.spread(frames), self.boundary, out)
 
+    @takes_tensors
     def normal(self, image: Array, weights: Array | None = None, out: Array | None = None) -> Array:
         """B' diag(weights) B x. `weights` has the shape of the frames, or of their last axes."""
         frames = self.forward(image)
@@ -92,16 +103,36 @@ class ImagingModel:
             kernels.diagonal_product(frames, weights, out=frames)
         return self.adjoint(frames, out)
 
+    def linear_operator(self, batch: tuple[int, ...] = (), dtype: DTypeLike = np.float32) -> "LinearOperator":
+        """B for SciPy's and PyLops's solvers: from a flattened image, (*batch, H, W), to flattened frames.
+
+        `batch` is (3,) for colour. A motion for each image of a batch sets it. Solvers take `dtype` as the least
+        precision to work in: a float64 vector is always computed in float64.
+        """
+        from scipy.sparse.linalg import LinearOperator
+
+        batch = tuple(batch) or self.motion.shape[:-3]
+        image, frames = (*batch, *self.shape), (*batch, self.motion.shape[-3], *self.frame_shape)
+        return LinearOperator(
+            (math.prod(frames), math.prod(image)),
+            matvec=lambda vector: self.forward(vector.reshape(image)).ravel(),
+            rmatvec=lambda vector: self.adjoint(vector.reshape(frames)).ravel(),
+            dtype=dtype,
+        )
+
+    @takes_tensors
     def blur(self, image: Array) -> Array:
         """The first half of `forward`. For the spline it gives the blurred image's coefficients."""
         return self._blur.apply(image, self.boundary)
 
+    @takes_tensors
     def sample(self, image: Array, out: Array | None = None) -> Array:
         """The second half of `forward`."""
         if self._sinc:
             return self._sinc.sample(image, out)
         return kernels.warp(image, self.sampling, self.frame_shape, self._warp, boundary=self.boundary, out=out)
 
+    @takes_tensors
     def spread(self, frames: Array, out: Array | None = None) -> Array:
         """The adjoint of `sample`."""
         if self._sinc:
@@ -119,5 +150,5 @@ class ImagingModel:
 
 
 def _check(name: str, array: Array, ending: tuple[int, ...]) -> None:
-    if tuple(array.shape[-len(ending) :]) != ending:
-        raise ValueError(f"{name} must have shape (..., {', '.join(map(str, ending))}), not {tuple(array.shape)}")
+    if (shape := np.shape(array))[-len(ending) :] != ending:
+        raise ValueError(f"{name} must have shape (..., {', '.join(map(str, ending))}), not {shape}")

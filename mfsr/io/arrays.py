@@ -16,9 +16,12 @@ def is_array(candidate: object) -> bool:
 
 
 def array_stack(name: str, array: Any, layout: str | None) -> Stack:
+    if not isinstance(getattr(array, "dtype", None), np.dtype):
+        from ..kernels.tensors import as_array  # not sooner: reading a file should not wait for Numba
+
+        array = as_array(name, array)
     with reading(name):
         shape = tuple(array.shape)
-        axes = array_axes(shape, layout)
-        # PyTorch has dtypes of its own: ask NumPy about an empty slice.
+        # Other libraries may have dtypes of their own: ask NumPy about an empty slice.
         dtype = array.dtype if isinstance(array.dtype, np.dtype) else np.asarray(array[:0]).dtype
-        return Stack(name, shape, dtype, axes, partial(nullcontext, array), windowed=True)
+        return Stack(name, shape, dtype, array_axes(shape, layout), partial(nullcontext, array), windowed=True)

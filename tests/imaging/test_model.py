@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.sparse import linalg
 
-from mfsr import ImagingModel
+from mfsr import ImagingModel, dot_test, kernels
 from mfsr.data_gen.motion import random_motion, sample_positions
 from mfsr.imaging.basis import Basis
 from mfsr.imaging.psf import gaussian_psf
@@ -57,3 +60,46 @@ def test_wrong_shapes_are_named(rng):
         model.adjoint(np.ones((3, 4, 5)))
     with pytest.raises(ValueError, match="psf is for 3 channels"):
         model.forward(np.ones((8, 10)))
+
+
+@pytest.fixture
+def small_problem(rng):
+    """A colour model's operator, its dense matrix, some frames, and the damped least-squares image of them."""
+    model = ImagingModel(random_motion(rng, 3, (4, 5), 2, 1, 5), (4, 5), PER_CHANNEL)
+    dense = model.forward(np.eye(240).reshape(-1, 3, 8, 10)).reshape(240, -1).T
+    frames = rng.random(len(dense))
+    expected = np.linalg.solve(dense.T @ dense + 0.01 * np.eye(240), dense.T @ frames)
+    return model.linear_operator((3,), np.float64), dense, frames, expected
+
+
+def test_scipys_solvers_take_the_model(small_problem):
+    operator, dense, frames, expected = small_problem
+    np.testing.assert_allclose(operator.H @ np.eye(len(dense)), dense.T, atol=1e-12)
+    np.testing.assert_allclose(linalg.lsqr(operator, frames, 0.1, 1e-10, 1e-10)[0], expected, atol=1e-6)
+    normal = operator.H @ operator + 0.01 * linalg.aslinearoperator(np.eye(240))
+    np.testing.assert_allclose(linalg.cg(normal, operator.H @ frames, rtol=1e-10)[0], expected, atol=1e-6)
+
+
+def test_pylopss_solvers_take_the_model(small_problem):
+    pylops = pytest.importorskip("pylops")
+    operator, _, frames, expected = small_problem
+    operator = pylops.aslinearoperator(operator)
+    assert pylops.utils.dottest(operator)
+    found = pylops.regularized_inversion(operator, frames, [pylops.Identity(240)], epsRs=[0.1], atol=1e-10, btol=1e-10)
+    np.testing.assert_allclose(found[0], expected, atol=1e-6)
+    np.testing.assert_allclose(pylops.cgls(operator, frames, niter=200, damp=0.1, tol=1e-20)[0], expected, atol=1e-6)
+
+
+def test_a_motion_for_each_image_sets_the_operators_batch(rng):
+    operator = ImagingModel(random_motion(rng, 6, (4, 5), 2, 1, 5).reshape(2, 3, 2, 3), (4, 5)).linear_operator()
+    assert operator.shape == (2 * 3 * 20, 2 * 80)
+    assert dot_test(operator.matvec, operator.rmatvec, 160) < 1e-12
+
+
+def test_the_dot_test_finds_a_wrong_adjoint():
+    forward = partial(kernels.convolve, psf=LOPSIDED)
+    assert dot_test(forward, partial(kernels.convolve_adjoint, psf=LOPSIDED), (30, 40)) < 1e-12
+    assert dot_test(forward, partial(kernels.convolve_adjoint, psf=LOPSIDED, boundary="wrap"), (30, 40)) > 1e-3
+    assert dot_test(np.zeros_like, np.copy, 5) > 1e-3
+    with pytest.raises(ValueError, match="adjoint must give the shape"):
+        dot_test(np.ravel, np.copy, (3, 4))

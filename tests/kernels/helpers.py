@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from mfsr import dot_test
 from mfsr.kernels.device import device_of, to_host
 
 each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -22,10 +23,5 @@ def assert_matches(result, expected, device, dtype, slack=1):
 
 
 def assert_adjoint(forward, adjoint, shape, device, dtype, rng):
-    """The dot test: <A x, y> = <x, A' y>."""
-    x = rng.standard_normal(shape).astype(dtype)
-    image = to_host(forward(device.asarray(x, dtype))).astype(float)
-    y = rng.standard_normal(image.shape).astype(dtype)
-    back = to_host(adjoint(device.asarray(y, dtype))).astype(float)
-    size = np.linalg.norm(image) * np.linalg.norm(y) / np.sqrt(y.size)
-    assert np.vdot(image, y) == pytest.approx(np.vdot(x, back), abs=size * (2e-5 if dtype == np.float32 else 1e-12))
+    error = dot_test(forward, adjoint, shape, dtype=dtype, device=device.name, seed=rng)
+    assert error < (2e-5 if dtype == np.float32 else 1e-12)
