@@ -6,10 +6,15 @@ missing barrier gives the same wrong result every time. A kernel with no barrier
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cuda.simulator.kernelapi import Dim3
+
+
+class Dim3(NamedTuple):
+    x: int
+    y: int
+    z: int
 
 
 class Turns:

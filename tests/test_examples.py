@@ -21,4 +21,6 @@ def test_line_scan(capsys):
 
 
 def test_analysis(capsys):
-    assert float(printed("analysis.py", capsys).split()[1]) > 19
+    mismatch, psnr = map(float, re.search(r"Dot test (\S+)\nPSNR (\S+)", printed("analysis.py", capsys)).groups())
+    assert mismatch < 1e-12
+    assert psnr > 19
