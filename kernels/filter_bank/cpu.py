@@ -1,4 +1,4 @@
-"""The filter bank's CPU schedule: tiles over threads, and within a tile one row of responses at a time."""
+"""The filter bank's CPU schedule: tiles over threads, and within a tile one band of responses at a time."""
 
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -10,29 +10,29 @@ from .. import lanes, threads
 from ..device import CPU
 from ..jit import cpu_kernel
 from ..lanes import LANES, PAIR
+from ..rbf.spline import activation
 from ..span import Span
 from .borders import Axes, Tiles, Tiling, sources
+from .cpu_bands import ends, products, transforms, up_to
+from .cpu_plan import Block, fused_plan
 from .cpu_tiles import (
     GROUP,
     NANOSECONDS_PER_TAP,
     border_of,
     copy_run,
     even_cut,
-    fused_plan,
     grouped,
     load_window,
     offsets,
-    open_tile,
     packed,
-    respond,
     round_up,
-    spread,
     tile_at,
-    up_to,
 )
+from .winograd import Winograd
 
-_TILE_ROWS = 32
-_ROW_ELEMENTS = 6144  # in a row of all responses or all channels, which is to stay in the first-level cache
+_TILE_ROWS, _TILE_COLS = 32, 512
+_BAND_TILE, _STRIP = (24, 256), 64  # in Winograd's form: a tile, and the columns whose responses are held at once
+_ROW_ELEMENTS = 6144  # in the rows that a filter covers in all channels, which are to stay in the first-level cache
 
 
 def correlate(images: np.ndarray, bank: np.ndarray, axes: Axes, out: np.ndarray) -> None:
@@ -58,7 +58,7 @@ def _correlation_plan(shape: tuple[int, ...], axes: Axes, out_shape: tuple[int, 
         ]
         numbers = np.stack(shifted, axis=1).reshape(count * GROUP, channels, -1, width)
     rows = even_cut(out_shape[0], _TILE_ROWS, GROUP)
-    cols = even_cut(out_shape[1], min(_ROW_ELEMENTS // (channels * height), 512), PAIR)
+    cols = even_cut(out_shape[1], min(_ROW_ELEMENTS // (channels * height), _TILE_COLS), PAIR)
     _, window_rows, pitch = window_shape = (channels, rows + height - 1, round_up(cols + width - 1, LANES))
     places = offsets((channels, window_rows * pitch), (numbers.shape[2], pitch), (width, 1))
     tiles = -(-out_shape[0] // rows) * -(-out_shape[1] // cols)
@@ -97,21 +97,26 @@ def _correlate_tiles(
 
 
 def fuse(images: np.ndarray, bank: np.ndarray, axes: Axes, recipe: Any, args: Any, add: bool, out: np.ndarray) -> None:
-    plan = fused_plan(bank.shape, axes, _TILE_ROWS, _ROW_ELEMENTS // max(len(bank), 12))
+    """Only the activation takes Winograd's form: its table is no more exact, while a solver's operator must be."""
+    form = Winograd.quickest(bank.shape[2]) if recipe[0] is activation else Winograd(1, bank.shape[2])
+    plan = fused_plan(bank.shape, axes, form, _BAND_TILE if form.rows > 1 else (_TILE_ROWS, _TILE_COLS))
     mosaic = CPU.empty((len(images), *plan.mosaic_shape), out.dtype)
-    kernel, filters = _fused(recipe[0](*recipe[1])), plan.filters(bank)
+    kernel, filters = _fused(recipe[0](*recipe[1]), form, plan.block), plan.filters(bank)
+    strip = min(plan.tile[1], _STRIP if form.rows > 1 else _TILE_COLS)
 
     def share(start: int, stop: int) -> None:
-        window = CPU.empty(plan.window_shape, out.dtype)
-        responses = CPU.empty((round_up(len(bank), GROUP), plan.tile[1] + LANES), out.dtype)
-        kernel(start, stop, images, plan.border, filters, args, plan.tile, window, responses, mosaic)
+        buffers = plan.buffers(1, strip, out.dtype)
+        kernel(start, stop, images, plan.border, filters, args, plan.tile, strip, buffers, mosaic)
 
-    threads.run(share, len(images) * plan.tiles, 2 * images.size * bank[:, 0].size * NANOSECONDS_PER_TAP)
+    threads.run(share, len(images) * plan.tiles, 2 * len(images) * plan.nanoseconds)
     join(mosaic, plan.tiling, add, out)
 
 
 @cache
-def _fused(function: Callable[..., Any]) -> Callable[..., None]:
+def _fused(function: Callable[..., Any], form: Winograd, block: Block) -> Callable[..., None]:
+    rows, points = form.rows, form.points
+    (enter, begin, leave), (collapse, expand), (respond, spread) = ends(form), transforms(form), products(points, block)
+
     @cpu_kernel
     def fuse_tiles(
         start: int,
@@ -121,26 +126,38 @@ def _fused(function: Callable[..., Any]) -> Callable[..., None]:
         filters: Any,
         args: Any,
         tile: Any,
-        window: Any,
-        responses: Any,
+        strip: int,
+        buffers: Any,
         mosaic: Any,
     ) -> None:
+        window, lines, held, own_sums = buffers
+        count = filters[2].shape[2]
         for number in range(start, stop):
             plane, i, j, height, width = tile_at(number, images.shape[2], images.shape[3], tile)
-            top, left = i * tile[0], j * tile[1]
-            load_window(images, plane, border, top, left, window)
-            origin = open_tile(mosaic, plane, i, j, window)
-            for row in range(height):
-                respond(window, row, width, filters, responses, 0)
-                for k in range(filters[2].shape[1]):
-                    for col in range(0, width, PAIR):  # two vectors at a time share what the function loads
-                        at, rest = k * responses.shape[1] + col, width - col
-                        a, b = lanes.load(responses, at, LANES), lanes.load(responses, at + LANES, LANES)
-                        a = function(a, plane, k, top + row, Span(left + col, rest), args)
-                        b = function(b, plane, k, top + row, Span(left + col + LANES, rest - LANES), args)
-                        lanes.store(responses, at, LANES, up_to(rest, a))
-                        lanes.store(responses, at + LANES, LANES, up_to(rest - LANES, b))
-                spread(responses, 0, width, filters, mosaic, origin + row * mosaic.shape[3])
+            top, left, bands = i * tile[0], j * tile[1], (height + rows - 1) // rows
+            enter(images, border, (plane, top, left), bands, window, lines, 0)
+            sums, origin = begin(mosaic, (plane, i, j), window, own_sums)
+            for first in range(0, count, len(held)):
+                some = first, min(len(held), count - first)
+                for band in range(bands):
+                    for col in range(0, width, strip):
+                        cols = min(strip, width - col)
+                        line = (cols + PAIR - 1) & -PAIR
+                        respond(lines, band * points * lines.shape[3] + col, line, filters, some, held, 0, strip)
+                        collapse(held, 0, some[1], line, strip)
+                        for k in range(first, first + some[1]):
+                            for r in range(rows):
+                                row, at = band * rows + r, (k - first) * held.shape[1] + r * strip
+                                for c in range(0, line, PAIR):  # two vectors at a time share what the function loads
+                                    x, rest = left + col + c, cols - c if row < height else 0
+                                    a, b = lanes.load(held, at + c, LANES), lanes.load(held, at + c + LANES, LANES)
+                                    a = function(a, plane, k, top + row, Span(x, rest), args)
+                                    b = function(b, plane, k, top + row, Span(x + LANES, rest - LANES), args)
+                                    lanes.store(held, at + c, LANES, up_to(rest, a))
+                                    lanes.store(held, at + c + LANES, LANES, up_to(rest - LANES, b))
+                        expand(held, 0, some[1], line, strip)
+                        spread(sums, origin + band * points * sums.shape[3] + col, line, filters, some, held, 0, strip)
+            leave(mosaic, (plane, i, j), bands, window, own_sums)
 
     return fuse_tiles
 

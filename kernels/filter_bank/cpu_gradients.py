@@ -12,58 +12,73 @@ import numpy as np
 
 from .. import lanes, threads
 from ..device import CPU
-from ..jit import cpu_kernel
-from ..lanes import LANES, PAIR
+from ..jit import cpu_kernel, shared
+from ..lanes import LANES, PAIR, QUADS
 from ..rbf.cpu import deposit, drain, empty_bins
 from ..rbf.spline import Spline, with_line
 from .borders import Axes
 from .cpu import join
-from .cpu_tiles import (
-    GROUP,
-    NANOSECONDS_PER_TAP,
-    fused_plan,
-    grouped,
-    load_window,
-    open_tile,
-    respond,
-    round_up,
-    spread,
-    tile_at,
-    up_to,
-)
+from .cpu_bands import ends, products, transforms, up_to
+from .cpu_plan import Block, fused_plan
+from .cpu_tiles import clear_rows, grouped, tile_at
+from .winograd import Winograd
 
-_TILE = (16, 64)
+_TILE = (36, 64)
 _MOST_CHUNKS = 64
-_FILTERS, _TAPS = GROUP // 2, 5  # the block of the filters' gradient that `lanes.add_dots` sums at once
 
 
 def gradients(
     images: np.ndarray, upstream: np.ndarray, bank: np.ndarray, axes: Axes, spline: Spline, args: Any, out: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """Write the gradient by the image into `out`, and return those by the filters, weights and linear terms."""
-    plan, dtype, count = fused_plan(bank.shape, axes, *_TILE), out.dtype, len(bank)
-    rows, shifts = round_up(count, GROUP), grouped(plan.places, _TAPS)
-    chunks = min(len(images) * plan.tiles, _MOST_CHUNKS)
+    form, dtype, count = Winograd.quickest(bank.shape[2]), out.dtype, len(bank)
+    plan = fused_plan(bank.shape, axes, form, _TILE)
+    shifts, chunks = grouped(plan.places, 4), min(len(images) * plan.tiles, _MOST_CHUNKS)
     mosaic = CPU.empty((len(images), *plan.mosaic_shape), dtype)
-    shapes = (rows // _FILTERS, len(shifts), _FILTERS, _TAPS), (count, spline.pieces, spline.terms), (count,)
+    groups = -(-count // QUADS)
+    shapes = (form.points, groups, len(shifts), QUADS, 4), (count, spline.pieces, spline.terms), (count,)
     sums = tuple(CPU.full((chunks, *shape), 0, dtype) for shape in shapes)
-    kernel, filters = _backward(with_line(spline.pieces)), plan.filters(bank)
-    size = 2 * plan.tile[0] * plan.tile[1]
+    kernel, filters = _backward(with_line(spline.pieces), form, plan.block), plan.filters(bank)
+    size = 2 * plan.tile[0] // form.rows * plan.tile[1]
 
     def share(start: int, stop: int) -> None:
-        windows, responses = CPU.empty((2, *plan.window_shape), dtype), CPU.empty((rows, size + LANES), dtype)
-        work = windows, responses, np.empty(size // LANES, np.intp), empty_bins(spline)
+        work = plan.buffers(2, size, dtype), np.empty(size // LANES, np.intp), empty_bins(spline)
         kernel(start, stop, (images, upstream), plan.border, filters, shifts, args, plan.tile, work, mosaic, sums)
 
-    threads.run(share, chunks, 6 * images.size * bank[:, 0].size * NANOSECONDS_PER_TAP)
+    threads.run(share, chunks, 6 * len(images) * plan.nanoseconds)
     join(mosaic, plan.tiling, False, out)
     blocks, moments, by_linear = (part.sum(0) for part in sums)
-    by_filters = blocks.swapaxes(1, 2).reshape(rows, -1)[:count, : len(plan.places)]
-    return by_filters, spline.weight_gradient(moments), by_linear
+    by_taps = blocks.swapaxes(2, 3).reshape(form.points, -1, shifts.size)[:, :count, : len(plan.places)]
+    return plan.filters_adjoint(by_taps), spline.weight_gradient(moments), by_linear
 
 
 @cache
-def _backward(value_and_slope: Callable[..., Any]) -> Callable[..., None]:
+def _backward(value_and_slope: Callable[..., Any], form: Winograd, block: Block) -> Callable[..., None]:
+    rows, points = form.rows, form.points
+    (enter, begin, leave), (collapse, expand), (respond, spread) = ends(form), transforms(form), products(points, block)
+
+    @shared
+    def through_activation(held: Any, start: Any, height: Any, width: Any, k: Any, args: Any, bins: Any) -> Any:
+        """Replace filter `k`'s z and s by b and a, deposit s for the weights, and return <z, s>."""
+        line, half = _layout(height, width, rows)
+        total = lanes.convert(0, held)
+        late = lanes.convert(0, np.int32), total, total  # a deposit waits a turn, so that its addresses are ready
+        for row in range(height):
+            left = start + row % rows * 2 * half + row // rows * line
+            for at in range(left, left + line, LANES):
+                rest = left + width - at
+                z, s = lanes.load(held, at, LANES), up_to(rest, lanes.load(held, at + half, LANES))
+                value, slope, piece, t = value_and_slope(z, k, args)
+                lanes.store(held, at, LANES, slope * s)
+                lanes.store(held, at + half, LANES, up_to(rest, value))
+                deposit(bins, late[0], late[1], late[2])
+                late = piece, t, s
+                total += z * s
+        deposit(bins, late[0], late[1], late[2])
+        for row in range((height - 1) % rows + 1, rows):  # of the last band, below the image
+            clear_rows(held, start + row * 2 * half + half - line, 2, half, line)
+        return lanes.total(total)
+
     @cpu_kernel
     def sum_chunks(
         start: int,
@@ -76,49 +91,53 @@ def _backward(value_and_slope: Callable[..., Any]) -> Callable[..., None]:
         tile: Any,
         work: Any,
         mosaic: Any,
-        sums: Any,
+        totals: Any,
     ) -> None:
-        windows, responses, runs, bins = work
-        blocks, moments, by_linear = sums
-        batch, _, rows, cols = inputs[0].shape
-        tiles = batch * ((rows + tile[0] - 1) // tile[0]) * ((cols + tile[1] - 1) // tile[1])
-        chunk, pitch = start, responses.shape[1]
+        (window, lines, held, own_sums), all_runs, (copies, _) = work
+        bins = copies, lanes.scratch(np.int32, LANES)  # aligned, or loads would wait long for the store before them
+        blocks, moments, by_linear = totals
+        batch, _, image_rows, image_cols = inputs[0].shape
+        tiles = batch * ((image_rows + tile[0] - 1) // tile[0]) * ((image_cols + tile[1] - 1) // tile[1])
+        chunk, pitch, count = start, held.shape[1], moments.shape[1]
         for number in range(tiles * start // len(blocks), tiles * stop // len(blocks)):
             if number == tiles * (chunk + 1) // len(blocks):
                 chunk += 1
-            plane, i, j, height, width = tile_at(number, rows, cols, tile)
-            line = (width + PAIR - 1) & -PAIR
-            half = height * line  # a filter's row of `responses` holds the tile's z, and then its s
+            plane, i, j, height, width = tile_at(number, image_rows, image_cols, tile)
+            line, half = _layout(height, width, rows)
+            bands, stride, runs = half // line, 2 * half, all_runs[: 2 * half // LANES]
             for side in range(2):
-                load_window(inputs[side], plane, border, i * tile[0], j * tile[1], windows[side])
-                for row in range(height):
-                    at = side * half + row * line
-                    respond(windows[side], row, width, filters, responses, at)
-                    for col in range(0, line, LANES):
-                        runs[(at + col) // LANES] = lanes.offset(windows, (side, 0, row)) + col
-
-            for k in range(moments.shape[1]):
-                products = lanes.convert(0, responses)
-                for row in range(height):
-                    first = k * pitch + row * line
-                    for at in range(first, first + line, LANES):
-                        rest = first + width - at
-                        z, s = lanes.load(responses, at, LANES), up_to(rest, lanes.load(responses, at + half, LANES))
-                        value, slope, piece, t = value_and_slope(z, k, args)
-                        lanes.store(responses, at, LANES, slope * s)
-                        lanes.store(responses, at + half, LANES, up_to(rest, value))
-                        deposit(bins, piece, t, s)
-                        products += z * s
-                drain(bins, moments, lanes.offset(moments, (chunk, k)))
-                by_linear[chunk, k] += lanes.total(products)
-
-            origin = open_tile(mosaic, plane, i, j, windows[0])
-            for row in range(height):
-                spread(responses, row * line, width, filters, mosaic, origin + row * mosaic.shape[3])
-            used = runs[: 2 * half // LANES]
-            for group in range(blocks.shape[1]):
-                for part in range(len(shifts)):
-                    at, first = lanes.offset(blocks, (chunk, group, part)), group * _FILTERS * pitch
-                    lanes.add_dots(blocks, at, responses, first, pitch, windows, used, shifts[part], _FILTERS)
+                enter(inputs[side], border, (plane, i * tile[0], j * tile[1]), bands, window, lines, side)
+                for band in range(bands):
+                    for col in range(0, line, LANES):  # where in the lines each vector of `held` comes from
+                        at = side * half + band * line + col
+                        runs[at // LANES] = lanes.offset(lines, (side, 0, band * points)) + col
+            sums, origin = begin(mosaic, (plane, i, j), window, own_sums)
+            for first in range(0, count, len(held)):
+                some = first, min(len(held), count - first)
+                for at in range(0, stride, line):
+                    respond(lines, runs[at // LANES], width, filters, some, held, at, stride)
+                for k in range(first, first + some[1]):
+                    at = (k - first) * pitch
+                    collapse(held, at, 1, stride, stride)
+                    by_linear[chunk, k] += through_activation(held, at, height, width, k, args, bins)
+                    drain(bins, moments, lanes.offset(moments, (chunk, k)))
+                    expand(held, at, 1, stride, stride)
+                for band in range(bands):
+                    at = origin + band * points * sums.shape[3]
+                    spread(sums, at, width, filters, some, held, band * line, stride)
+                for point in range(points):
+                    for k in range(0, some[1], QUADS):
+                        left, right = k * pitch + point * stride, point * lines.shape[3]
+                        for part in range(len(shifts)):
+                            at = lanes.offset(blocks, (chunk, point, (first + k) // QUADS, part))
+                            lanes.add_dots(blocks, at, held, left, pitch, lines, right, runs, shifts[part])
+            leave(mosaic, (plane, i, j), bands, window, own_sums)
 
     return sum_chunks
+
+
+@shared
+def _layout(height: Any, width: Any, rows: Any) -> Any:
+    """The length of a band's row, and of all bands'. At each point a filter holds all bands' z, and then their s."""
+    line = (width + PAIR - 1) & -PAIR
+    return line, (height + rows - 1) // rows * line

@@ -1,6 +1,5 @@
 """What the CPU schedules share: tile sizes, filters in the order that the inner loops read them, and padded windows."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,10 @@ import numpy as np
 from .. import lanes
 from ..device import CPU
 from ..jit import shared
-from ..lanes import LANES, PAIR
-from .borders import Axes, Tiles, padding
+from ..lanes import LANES
+from .borders import Axes, padding
 
-# Filters that are applied at once, and the lengths of filter row that are transposed at once: what the registers hold.
-GROUP, SHORT, MEDIUM, LONG = (8, 3, 5, 7) if LANES == 16 else (4, 3, 4, 5)
-
-
+GROUP = 8 if LANES == 16 else 4  # filters that are applied at once: what the registers hold
 NANOSECONDS_PER_TAP = 0.2 / LANES
 
 
@@ -50,35 +46,6 @@ def offsets(*axes: tuple[int, int]) -> np.ndarray:
 def border_of(axes: Axes) -> tuple[Any, ...]:
     """What `load_window` needs to know of the padding."""
     return (*padding(CPU, axes), axes[1].before)
-
-
-class FusedPlan:
-    """The tiles and tables of a pass that filters and transposes, for a bank of `shape`, (K, C, h, w)."""
-
-    def __init__(self, shape: tuple[int, ...], axes: Axes, tile_rows: int, tile_cols: int) -> None:
-        count, channels, height, width = shape
-        self.span = min((LONG, MEDIUM, SHORT), key=lambda span: (span + 1) * -(-width // span))
-        spans = -(-width // self.span)
-        rows, cols = even_cut(axes[0].size, tile_rows, 1), even_cut(axes[1].size, tile_cols, PAIR)
-        pitch = cols + round_up((spans - 1) * self.span, LANES) + LANES
-        self.tiling = down, across = Tiles.of(axes[0], rows), Tiles(axes[1], cols, pitch)
-        self.tile, self.count, self.border = (rows, cols), count, border_of(axes)
-        self.window_shape = (channels, down.pitch, pitch)
-        self.mosaic_shape = (channels, down.extent, across.extent)
-        self.tiles = down.number * across.number
-        self.places = offsets((channels, down.pitch * pitch), (height, pitch), (width, 1))
-        self.targets = offsets((channels, down.extent * across.extent), (height, across.extent), (spans, self.span))
-        numbers = np.arange(np.prod(shape)).reshape(shape)
-        self._forward = grouped(numbers.reshape(count, -1), GROUP, -1)
-        by_span = grouped(numbers.transpose(3, 1, 2, 0), self.span, -1)
-        self._backward = np.ascontiguousarray(by_span.transpose(1, 2, 0, 3, 4)).reshape(-1, count, self.span)
-
-    def filters(self, bank: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The `filters` of `respond` and `spread`."""
-        return packed(bank, self._forward), self.places, packed(bank, self._backward), self.targets
-
-
-fused_plan = lru_cache(maxsize=64)(FusedPlan)
 
 
 @shared
@@ -131,48 +98,3 @@ def load_window(images: Any, plane: Any, border: Any, top: Any, left: Any, windo
                     c = outside if outside < low else outside - low + high
                     col = col_pixels[left + c]
                     window[channel, r, c] = images[plane, channel, row, col] if col >= 0 else 0
-
-
-@shared
-def respond(window: Any, row: Any, width: Any, filters: Any, responses: Any, at: Any) -> None:
-    """responses[k, at + j] = the response of filter k at (`row`, j) of the tile, for j below `width` and a few more."""
-    forward, places, _, _ = filters
-    pitch = responses.shape[1]
-    for group in range(len(forward)):
-        first, origin = lanes.offset(forward, (group,)), row * window.shape[2]
-        for j in range(0, width, PAIR):
-            lanes.combine(
-                responses, group * GROUP * pitch + at + j, pitch, forward, first, window, origin + j, places, GROUP
-            )
-
-
-@shared
-def spread(responses: Any, at: Any, width: Any, filters: Any, mosaic: Any, origin: Any) -> None:
-    """The adjoint of `respond`: add what one row of responses stands for into `mosaic`, from `origin` on."""
-    _, _, backward, targets = filters
-    pitch, (_, count, span) = responses.shape[1], backward.shape
-    for j in range(0, width, PAIR):
-        for part in range(len(targets)):
-            place, first = origin + targets[np.uintp(part)] + j, part * count * span
-            if span == SHORT:
-                lanes.add_spread(mosaic, place, backward, first, responses, at + j, pitch, count, SHORT)
-            elif span == MEDIUM:
-                lanes.add_spread(mosaic, place, backward, first, responses, at + j, pitch, count, MEDIUM)
-            else:
-                lanes.add_spread(mosaic, place, backward, first, responses, at + j, pitch, count, LONG)
-
-
-@shared
-def open_tile(mosaic: Any, plane: Any, i: Any, j: Any, window: Any) -> Any:
-    """Zero tile (`i`, `j`) of the mosaic, which has the shape of `window`, and return its offset."""
-    channels, rows, pitch = window.shape
-    origin = lanes.offset(mosaic, (plane, 0, i * rows)) + j * pitch
-    for channel in range(channels):
-        clear_rows(mosaic, origin + lanes.offset(mosaic, (0, channel)), rows, mosaic.shape[3], pitch)
-    return origin
-
-
-@shared
-def up_to(count: Any, values: Any) -> Any:
-    """`values` with the lanes from `count` on, which belong to no pixel, set to zero."""
-    return lanes.select(lanes.lane_numbers() < np.int32(count), values, 0)

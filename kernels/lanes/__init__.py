@@ -5,7 +5,7 @@ written for one sample runs unchanged on `LANES` of them. A scalar operand is co
 """
 
 from .memory import load, look_up, offset, prefetch, scratch, store
-from .products import PAIR, add_dots, add_spread, combine
+from .products import PAIR, add_dots, add_spread, combine, linear_map
 from .quads import add_octets, gather_columns, scatter_columns
 from .strides import LONGEST_STEP, gather_rows, scatter_rows
 from .vectors import (
@@ -54,6 +54,7 @@ __all__ = [
     "gather_rows",
     "lane",
     "lane_numbers",
+    "linear_map",
     "load",
     "look_up",
     "lowest_bit",

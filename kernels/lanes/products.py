@@ -3,14 +3,17 @@
 Each works on a block of sums whose size is a compile-time constant, and loops over a count that is not.
 """
 
+import zlib
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
 from .memory import _address
-from .vectors import _FUSE, LANES, Lanes, _broadcast, _indices, _total
+from .vectors import _FUSE, LANES, QUADS, Lanes, _broadcast, _indices
 
 PAIR = 2 * LANES  # the columns that `combine` and `add_spread` take at a time
 
@@ -43,20 +46,21 @@ class _Flat:
         self._builder.store(value, self._at(offset, LANES), align=4)
 
 
-def _block_intrinsic(emit: Callable[..., None], *kinds: types.Type) -> Any:
-    """An intrinsic's signature and code. Its arrays reach `emit` as `_Flat`, and its last argument is a constant."""
-    if not isinstance(kinds[-1], types.IntegerLiteral):
+def _block_intrinsic(emit: Callable[..., None], kinds: tuple[types.Type, ...], *sizes: types.Type) -> Any:
+    """An intrinsic's signature and code. Its arrays reach `emit` as `_Flat`, and its last arguments are constants."""
+    if not all(isinstance(size, types.IntegerLiteral) for size in sizes):
         return None
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
         values = [
             _Flat(context, builder, kind, arg) if isinstance(kind, types.Array) else arg
-            for kind, arg in zip(kinds[:-1], args, strict=False)
+            for kind, arg in zip(kinds, args, strict=False)
         ]
-        emit(builder, context.get_value_type(Lanes(kinds[0].dtype))(None), *values, kinds[-1].literal_value)
+        zero = context.get_value_type(Lanes(kinds[0].dtype))(None)
+        emit(builder, zero, *values, *(size.literal_value for size in sizes))
 
-    widened = (kind if isinstance(kind, types.Array) else types.intp for kind in kinds[:-1])
-    return types.void(*widened, kinds[-1]), lower
+    widened = (kind if isinstance(kind, types.Array) else types.intp for kind in kinds)
+    return types.void(*widened, *sizes), lower
 
 
 def _outer_sums(builder: Any, zero: Any, count: Any, factors: Callable[[Any], Any]) -> list[list[Any]]:
@@ -118,56 +122,102 @@ def combine(
             for n, value in enumerate(sums):
                 target.store(value, at, _times(builder, pitch, m), n * LANES)
 
-    return _block_intrinsic(emit, target, at, pitch, weights, first, source, origin, places, rows)
+    return _block_intrinsic(emit, (target, at, pitch, weights, first, source, origin, places), rows)
 
 
 @intrinsic(prefer_literal=True)
 def add_spread(
-    _: Any, target: Any, at: Any, weights: Any, first: Any, source: Any, origin: Any, pitch: Any, count: Any, taps: Any
+    _: Any,
+    target: Any,
+    at: Any,
+    places: Any,
+    weights: Any,
+    first: Any,
+    source: Any,
+    origin: Any,
+    pitch: Any,
+    count: Any,
+    lines: Any,
+    taps: Any,
 ) -> Any:
-    """target[at + m + j] += sum_k weights[first + k taps + m] source[origin + k pitch + j].
+    """target[at + places[n] + m + j] += sum_k weights[first + (k lines + n) taps + m] source[origin + k pitch + j].
 
-    It does so for m below `taps`, which is at most `LANES` + 1, and j below `PAIR`, summing over k below `count`.
-    The shifts by m happen in registers, so it reads and writes three whole vectors of `target`.
+    It does so for n below `lines`, m below `taps`, which is at most `LANES` + 1, and j below `PAIR`, summing over k
+    below `count`. The shifts by m happen in registers, so it reads and writes three whole vectors of each line.
     """
 
     def emit(builder: Any, zero: Any, *args: Any) -> None:
-        target, at, weights, first, source, origin, pitch, count, taps = args
+        target, at, places, weights, first, source, origin, pitch, count, lines, taps = args
 
         def pair(k: Any) -> Any:
             return [source.load(origin, builder.mul(k, pitch), j) for j in (0, LANES)]
 
-        sums = [[zero, *row, zero] for row in _weighted_pairs(builder, zero, weights, first, taps, count, pair)]
-        for n in range(3):
-            value = sums[0][n + 1]
-            for m in range(1, taps):
-                shifted = builder.shuffle_vector(*sums[m][n : n + 2], _indices(range(LANES - m, PAIR - m)))
-                value = builder.fadd(value, shifted)
-            target.store(builder.fadd(target.load(at, n * LANES), value), at, n * LANES)
+        block = _weighted_pairs(builder, zero, weights, first, lines * taps, count, pair)
+        for line in range(lines):
+            sums, place = [[zero, *row, zero] for row in block[line * taps : (line + 1) * taps]], places.scalar(line)
+            for n in range(3):
+                value = builder.fadd(target.load(at, place, n * LANES), sums[0][n + 1])
+                for m in range(1, taps):
+                    shifted = builder.shuffle_vector(*sums[m][n : n + 2], _indices(range(LANES - m, PAIR - m)))
+                    value = builder.fadd(value, shifted)
+                target.store(value, at, place, n * LANES)
 
-    return _block_intrinsic(emit, target, at, weights, first, source, origin, pitch, count, taps)
+    return _block_intrinsic(emit, (target, at, places, weights, first, source, origin, pitch, count), lines, taps)
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def add_dots(
-    _: Any, target: Any, at: Any, left: Any, origin: Any, pitch: Any, right: Any, runs: Any, shifts: Any, rows: Any
+    _: Any, target: Any, at: Any, left: Any, origin: Any, pitch: Any, right: Any, start: Any, runs: Any, shifts: Any
 ) -> Any:
-    """target[at + 5 m + n] += sum_i dot(left[origin + m pitch + i LANES :], right[runs[i] + shifts[n] :]).
+    """target[at + 4 m + n] += sum_i dot(left[origin + m pitch + i LANES :], right[start + runs[i] + shifts[n] :]).
 
-    It does so for m below `rows` and n below 5. Each dot product is over one vector.
+    It does so for m below `QUADS` and n below 4, which is one vector of `target`. Each dot product is over one vector.
     """
 
     def emit(builder: Any, zero: Any, *args: Any) -> None:
-        target, at, left, origin, pitch, right, runs, shifts, rows = args
-        places = [shifts.scalar(n) for n in range(5)]
+        target, at, left, origin, pitch, right, start, runs, shifts = args
+        places = [builder.add(start, shifts.scalar(n)) for n in range(4)]
 
         def factors(i: Any) -> Any:
-            lefts = [left.load(origin, _times(builder, pitch, m), _times(builder, i, LANES)) for m in range(rows)]
+            lefts = [left.load(origin, _times(builder, pitch, m), _times(builder, i, LANES)) for m in range(QUADS)]
             return lefts, [right.load(runs.scalar(i), place) for place in places]
 
-        for m, sums in enumerate(_outer_sums(builder, zero, runs.size, factors)):
-            for n, value in enumerate(sums):
-                element = target.element(at, 5 * m + n)
-                builder.store(builder.fadd(builder.load(element), _total(builder, value)), element)
+        sums = [value for row in _outer_sums(builder, zero, runs.size, factors) for value in row]
+        while len(sums) > 1:  # each round adds neighbouring lanes, and packs two vectors into one
+            sums = [
+                builder.fadd(*(builder.shuffle_vector(a, b, _indices(range(odd, PAIR, 2))) for odd in (0, 1)))
+                for a, b in zip(sums[::2], sums[1::2], strict=True)
+            ]
+        target.store(builder.fadd(target.load(at), sums[0]), at)
 
-    return _block_intrinsic(emit, target, at, left, origin, pitch, right, runs, shifts, rows)
+    return _block_intrinsic(emit, (target, at, left, origin, pitch, right, start, runs, shifts))
+
+
+def linear_map(*factors: np.ndarray, add: bool = False) -> Any:
+    """An intrinsic for target[at + m pitch + j] = sum_n M[m, n] source[origin + n stride + j], with j below `LANES`.
+
+    M is the product of `factors`, which are compiled in: their zeros cost nothing. With `add` it adds to `target`.
+    `target` may be `source`.
+    """
+
+    def emit(builder: Any, zero: Any, target: Any, at: Any, pitch: Any, source: Any, origin: Any, stride: Any) -> None:
+        def weighted_sum(row: np.ndarray, values: list[Any]) -> Any:
+            terms = [  # a weight of 1 comes first, where it saves a product
+                builder.fmul(values[n], _broadcast(builder, zero.type.element(float(row[n]))), flags=_FUSE)
+                for n in sorted(np.flatnonzero(row), key=lambda n: row[n] != 1)
+            ]
+            return reduce(partial(builder.fadd, flags=_FUSE), terms)
+
+        values = [source.load(origin, _times(builder, stride, n)) for n in range(factors[-1].shape[1])]
+        for factor in reversed(factors):
+            values = [weighted_sum(row, values) for row in factor]
+        for m, value in enumerate(values):
+            place = at, _times(builder, pitch, m)
+            target.store(builder.fadd(target.load(*place), value, flags=_FUSE) if add else value, *place)
+
+    def apply(_: Any, target: Any, at: Any, pitch: Any, source: Any, origin: Any, stride: Any) -> Any:
+        return _block_intrinsic(emit, (target, at, pitch, source, origin, stride))
+
+    # The name tells one map from another, to the linker and to the cache of compiled kernels.
+    apply.__qualname__ = f"linear_map_{zlib.crc32(repr((add, [factor.tolist() for factor in factors])).encode()):x}"
+    return intrinsic(apply)
