@@ -76,18 +76,14 @@ def calibrate(
 
 
 def _write_target(path: Path) -> None:
-    from PIL import Image
-
     from ..data_gen.target import CELLS, calibration_target
-    from ..io.atomic import check_outputs, replacing
+    from ..io import Metadata, check_outputs, write_image
 
-    kind = {".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF"}.get(path.suffix.lower())
-    if kind is None:
+    if path.suffix.lower() not in (".png", ".tif", ".tiff"):
         raise ValueError(f"{path}: the chart is written as .png or .tif")
     check_outputs([path])
-    chart = Image.fromarray((255 * calibration_target(_CELL)).round().astype("uint8"))
-    with replacing(path) as draft:
-        chart.save(draft, kind, dpi=(_DOTS_PER_INCH, _DOTS_PER_INCH))
+    dots = Metadata(pixel_size=(1 / _DOTS_PER_INCH,) * 2, length_unit="inch")
+    write_image(path, 255 * calibration_target(_CELL), "uint8", dots)
     cell = 25.4 * _CELL / _DOTS_PER_INCH
     typer.echo(f"Wrote {path}: {CELLS[1] * cell:.0f} x {CELLS[0] * cell:.0f} mm at {_DOTS_PER_INCH} dpi")
     typer.echo("Print it so that each square spans at least 80 sensor pixels, and scan it upright, without clipping")

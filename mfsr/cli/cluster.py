@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from ..extras import needing
+
 _PATIENCE = 30  # seconds to wait for a scheduler, and then for its first worker
 
 
@@ -16,11 +18,8 @@ def connected(address: str | None, workers: int | None) -> Iterator[Any]:
         return
     if address is not None and workers is not None:
         raise ValueError("give --cluster or --workers, not both")
-    try:
+    with needing("cluster", "--workers" if address is None else "--cluster"):
         import distributed
-    except ModuleNotFoundError as error:
-        message = "a cluster needs mfsr's 'cluster' extra; install it with: python -m pip install distributed"
-        raise ModuleNotFoundError(message, name=error.name) from error
 
     from ..kernels.threads import THREADS
 

@@ -2,14 +2,9 @@
 
 import typer
 
+from ..extras import EXTRAS
+
 _PACKAGES = ("numpy", "scipy", "numba")
-_EXTRAS = {
-    "cluster": ("distributed",),
-    "cuda": ("numba-cuda", "cupy"),
-    "fits": ("astropy",),
-    "plot": ("matplotlib",),
-    "video": ("av",),
-}
 
 
 def info() -> None:
@@ -32,11 +27,11 @@ def info() -> None:
         "mfsr": installed.get("mfsr", "not installed"),
         "Python": f"{platform.python_version()} on {platform.platform(terse=True)}",
         "Libraries": versions(*_PACKAGES),
-        **{f"Extra '{extra}'": versions(*names) for extra, names in _EXTRAS.items()},
+        **{f"Extra '{extra}'": versions(*names) for extra, names in EXTRAS.items()},
         "Kernel cache": str(cache_directory()),
         "Device": select_device("auto").description,
     }
     if reason := why_no_cuda():
         facts["No CUDA"] = reason
     for name, fact in facts.items():
-        typer.echo(f"{name + ':':15}{fact}")
+        typer.echo(f"{name + ':':17}{fact}")

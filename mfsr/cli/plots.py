@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import spatial
 
+from ..extras import needing
 from ..imaging.linescan.calibration import Blur
 from ..imaging.linescan.design import Design, sample_points
 from ..imaging.linescan.edges import FREQUENCIES
@@ -20,10 +21,8 @@ def check_plot(path: Path) -> None:
     """Raise, before any work is done, if a plot cannot be drawn to `path`."""
     if path.suffix.lower() not in _SUFFIXES:
         raise ValueError(f"{path}: a plot is one of {' '.join(_SUFFIXES)}")
-    try:
+    with needing("plot", path):
         import matplotlib  # noqa: F401
-    except ModuleNotFoundError:
-        raise ModuleNotFoundError(f'{path}: plots need Matplotlib (in a checkout: pip install ".[plot]")') from None
 
 
 @contextmanager

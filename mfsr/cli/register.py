@@ -27,17 +27,18 @@ def register(
     import mfsr
     from mfsr import io
 
+    from ..imaging.motion import coarsened
+
     source = io.open_frames(inputs, layout)
-    mask_source = io.open_frames(masks) if masks else None
-    io.check_outputs([output] if output else [], [*source.paths, *(mask_source.paths if mask_source else ())])
+    mask = io.open_frames(masks) if masks else None
+    io.check_outputs([output] if output else [], [*source.paths, *(mask.paths if mask else ())])
     with progress_bar("registering"):
-        mask = io.read_mask(mask_source, source.shape) if mask_source else None
         motion = mfsr.register(source, scale, mask=mask, reference=reference, device=device)
 
     if output:
         io.save_motion(output, motion, scale)
     centre = (np.array(source.shape[1:3]) - 1) / 2
-    shifts = (motion @ [*centre, 1] - (scale - 1) / 2) / scale - centre
+    shifts = coarsened(motion, scale) @ [*centre, 1] - centre
     angles = np.degrees(np.arctan2(motion[:, 1, 0] - motion[:, 0, 1], motion[:, 0, 0] + motion[:, 1, 1]))
     typer.echo(describe_frames(source))
     typer.echo("Where each frame's centre looks, in frame pixels from the reference's:")

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 
 from .atomic import replacing
 from .errors import Unusable, reading
+from .header import check_fixed
+from .levels import checked_white
 
 SPLITS = ("train", "validation", "test")
 _FIXED = {"format": "mfsr-dataset", "version": 1, "kind": "affine"}
@@ -66,9 +68,7 @@ class Dataset:
             self.attributes = {key: np.asarray(value).tolist() for key, value in self._file.attrs.items()}
             if self.attributes.get("format") != _FIXED["format"]:
                 raise Unusable("not an mfsr dataset; `python -m mfsr.data_gen` makes one")
-            for key, value in _FIXED.items():
-                if (found := self.attributes.get(key)) != value:
-                    raise Unusable(f"{key} is {found!r}, but this version of mfsr reads only {value!r}")
+            check_fixed(self.attributes, _FIXED)
             self._arrays = {split: {name: self._file[split][name] for name in _FIELDS} for split in SPLITS}
             self.rigs = dict(self._file["rigs"].attrs)
             self.scale: int = self.attributes["scale"]
@@ -218,8 +218,7 @@ def write_dataset(
     `data_range` is white in the samples' units. `rigs` holds rig files' text by name. Other keywords, such as `seed`,
     are stored as attributes.
     """
-    if not 0 < data_range < np.inf:
-        raise ValueError(f"data_range must be a positive number, not {data_range}")
+    checked_white(data_range)
     with replacing(Path(path)) as draft, h5py.File(draft, "w") as file:
         file.attrs.update(attributes | _FIXED | {"scale": scale, "blur_after_sampling": blur_after_sampling})
         file.create_group("rigs").attrs.update(rigs or {})

@@ -4,10 +4,12 @@ Some can ``write(path, image, metadata)``, and some ``reserve(path, shape, dtype
 and give the offset at which those go, row after row.
 """
 
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+from ..extras import EXTRAS, needing
 from .errors import reading
 from .stack import Stack
 
@@ -24,7 +26,6 @@ _SUFFIXES = {
 FORMATS = {ending: module for module, endings in _SUFFIXES.items() for ending in endings.split()}
 PICTURES = {"picture", "netpbm", "tiff"}
 _HAVE_PARTS = {"tiff", "hdf5", "matlab", "fits"}
-_EXTRAS = {"fits": "astropy", "video": "av"}
 
 
 def suffix(path: Path) -> str:
@@ -36,13 +37,8 @@ def handler(path: Path) -> ModuleType:
     name = FORMATS.get(suffix(path))
     if name is None:
         raise ValueError(f"{path}: not a known kind of image file; these are: {' '.join(FORMATS)}")
-    try:
+    with needing(name, path) if name in EXTRAS else nullcontext():
         return import_module(f".{name}", __package__)
-    except ModuleNotFoundError as error:
-        if name not in _EXTRAS:
-            raise
-        message = f"{path}: needs mfsr's '{name}' extra; install it with: python -m pip install {_EXTRAS[name]}"
-        raise ModuleNotFoundError(message, name=error.name) from error
 
 
 def scan_file(path: Path, part: str | None, layout: str | None) -> list[Stack]:

@@ -8,6 +8,12 @@ from numpy.typing import DTypeLike
 _WHITES = tuple(2.0**bits - 1 for bits in (8, 10, 12, 14, 16))
 
 
+def checked_white(data_range: float) -> float:
+    if not 0 < data_range < math.inf:
+        raise ValueError(f"data_range must be a positive number, not {data_range}")
+    return data_range
+
+
 def white_level(pixels: np.ndarray, data_range: float | None = None, stored_as: DTypeLike | None = None) -> float:
     """`data_range` if it is given. Else 1, or the least of 8, 10, 12, 14 or 16 bits that holds the pixels.
 
@@ -15,9 +21,7 @@ def white_level(pixels: np.ndarray, data_range: float | None = None, stored_as: 
     none of these get twice their largest magnitude.
     """
     if data_range is not None:
-        if not 0 < data_range < math.inf:
-            raise ValueError(f"data_range must be a positive number, not {data_range}")
-        return data_range
+        return checked_white(data_range)
     dtype = pixels.dtype if stored_as is None else np.dtype(stored_as)
     if dtype.kind == "b":
         return 1.0

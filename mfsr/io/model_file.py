@@ -9,6 +9,8 @@ import numpy as np
 
 from .atomic import replacing
 from .errors import Unusable, reading
+from .hdf5 import numeric_datasets
+from .header import check_fixed
 
 Arrays = dict[str, np.ndarray]
 
@@ -60,9 +62,6 @@ def _read(path: Path, kind: str) -> tuple[Arrays, dict[str, Any]]:
     with reading(path), h5py.File(path, "r") as file:
         if file.attrs.get("format") != f"mfsr-{kind}":
             raise Unusable(f"not an mfsr {kind}; `python -m mfsr.train` makes one")
-        if (version := file.attrs.get("version")) != _VERSION:
-            raise Unusable(f"a {kind} of version {version}, but this version of mfsr reads only {_VERSION}")
-        names: list[str] = []
-        file.visit(names.append)
-        arrays = {name: file[name][()] for name in names if isinstance(file[name], h5py.Dataset)}
+        check_fixed({"version": np.asarray(file.attrs.get("version")).tolist()}, {"version": _VERSION})
+        arrays = {name: dataset[()] for name, dataset in numeric_datasets(file).items()}
         return arrays, json.loads(file.attrs["facts"])

@@ -10,6 +10,7 @@ import numpy as np
 
 from .atomic import replacing
 from .errors import Unusable, reading
+from .header import check_keys
 
 _FIXED = {"format": "mfsr-motion", "version": 1, "kind": "affine"}
 _KEYS = (*_FIXED, "scale", "matrices")
@@ -47,14 +48,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _validate(content: Any) -> None:
     if not isinstance(content, dict):
         raise Unusable(f"a motion file is an object with the keys {', '.join(_KEYS)}")
-    # First, so that a file from a later version is refused for that, and not for its new keys.
-    for key, value in _FIXED.items():
-        if content.get(key, value) != value:
-            raise Unusable(f"{key} is {content[key]!r}, but this version of mfsr reads only {value!r}")
-    if unknown := [key for key in content if key not in _KEYS]:
-        raise Unusable(f"unknown key {unknown[0]!r}; the keys are {', '.join(_KEYS)}")
-    if missing := [key for key in _KEYS if key not in content]:
-        raise Unusable(f"key {missing[0]!r} is missing")
+    check_keys(content, _FIXED, _KEYS, _KEYS)
     scale, matrices = content["scale"], content["matrices"]
     if not _is_number(scale) or scale < 1 or scale % 1:
         raise Unusable(f"scale must be a whole number, 1 or more, not {scale!r}")

@@ -9,6 +9,7 @@ from typing import Any
 
 from .atomic import replacing
 from .errors import Unusable, reading
+from .header import check_keys
 
 _FIXED = {"format": "mfsr-rig", "version": 1}
 _REQUIRED = ("lines", "spacing", "tilt", "step", "psf")
@@ -43,15 +44,8 @@ def parse_rig(text: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         line = "".join(text.split("\n")[int(number) - 1].strip() for number in re.findall(r"at line (\d+)", str(error)))
         raise Unusable(f"not a TOML rig file: {error}" + (f": {line:.80}" if line else "")) from None
-    # First, so that a file from a later version is refused for that, and not for its new keys.
-    for key, value in _FIXED.items():
-        if (found := values.pop(key, value)) != value:
-            raise Unusable(f"{key} is {found!r}, but this version of mfsr reads only {value!r}")
-    if unknown := [key for key in values if key not in _COMMENTS]:
-        raise Unusable(f"unknown key {unknown[0]!r}; the keys are {', '.join(_COMMENTS)}")
-    if missing := [key for key in _REQUIRED if key not in values]:
-        raise Unusable(f"key {missing[0]!r} is missing")
-    return values
+    check_keys(values, _FIXED, _COMMENTS, _REQUIRED)
+    return {key: value for key, value in values.items() if key not in _FIXED}
 
 
 def save_rig(path: str | os.PathLike[str], values: dict[str, Any]) -> None:

@@ -77,8 +77,7 @@ class FrameSource:
         """
         wanted = self._indices(frames)
         windows = window if isinstance(window, list) else [window or (slice(None), slice(None))] * len(wanted)
-        rows, cols = (len(range(size)[part]) for size, part in zip(self.shape[1:3], windows[0], strict=True))
-        size = math.prod((len(wanted), rows, cols, *self.shape[3:])) * self.dtype.itemsize
+        size = math.prod((len(wanted), *self.window_shape(windows[0]), *self.shape[3:])) * self.dtype.itemsize
         check_memory(size, f"{self._stacks[0].name}: the frames", "read fewer, or a window of them")
         pixels: Any = None
         good = None
@@ -91,6 +90,10 @@ class FrameSource:
                     good = np.ones(pixels.shape[:3], bool)
                 good[slot] = frame_good
         return pixels, good
+
+    def window_shape(self, window: Window) -> tuple[int, ...]:
+        """The rows and columns of a frame that lie within `window`."""
+        return tuple(len(range(size)[part]) for size, part in zip(self.shape[1:3], window, strict=True))
 
     def decode(self, wanted: Sequence[int], windows: Sequence[Window]) -> Iterator[tuple[int, Any, Any]]:
         """Yield (place in `wanted`, pixels, good) in stored order: a file is opened once, a video played once."""

@@ -18,7 +18,7 @@ from .stack import Stack
 
 def spooled(source: FrameSource, frames: Sequence[int], window: tuple[slice, slice]) -> FrameSource:
     """A source of the `window` of these `frames` alone, each decoded once. What was transparent still is."""
-    rows, cols = (len(range(size)[part]) for size, part in zip(source.shape[1:3], window, strict=True))
+    rows, cols = source.window_shape(window)
     channels = math.prod(source.shape[3:])
     shape = (len(frames), rows, cols, channels + source.has_alpha)
     frame_bytes = math.prod(shape[1:]) * source.dtype.itemsize

@@ -22,6 +22,7 @@ def test_from_a_data_sheet_to_a_calibrated_rig(run):
     assert "140 x 186 mm" in run("calibrate --target chart.png")
     true = as_rig("design.toml").replace(step=0.95, psf=(0.7, 0.45), noise=0.005)
     with Image.open("chart.png") as chart:
+        assert chart.info["dpi"] == pytest.approx((600, 600), abs=0.01)
         frames = simulate_scan(np.asarray(chart.reduce(2))[:1100] / 255, true).frames
     write_stack("scan.tif", (4095 * frames.swapaxes(0, 1).reshape(1, -1, frames.shape[2])).round().astype(np.uint16))
 
@@ -58,7 +59,7 @@ def test_a_mistake_costs_one_line_and_writes_nothing(refusal, command, message):
 
 def test_without_matplotlib_the_error_says_what_to_install(refusal, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert 'pip install ".[plot]"' in refusal("design-rig --plot samples.png")
+    assert "pip install matplotlib" in refusal("design-rig --plot samples.png")
 
 
 def test_a_scan_is_reconstructed_from_its_lines_or_one_buffer(run, refusal):

@@ -125,7 +125,7 @@ def test_frozen_files_still_read():
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda file: file.attrs.modify("version", 2), "version 2"),
+        (lambda file: file.attrs.modify("version", 2), "version is 2"),
         (lambda file: file.attrs.modify("format", "mfsr-dataset"), "not an mfsr model"),
         (lambda file: file["lambdas"].write_direct(np.full(3, np.nan)), "NaN"),
         (lambda file: (file.pop("linear"), file.create_dataset("linear", (3, 5), "f4")), "disagree"),
