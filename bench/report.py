@@ -5,13 +5,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rich import box, progress
 from rich.console import Console
 from rich.table import Column, Table
 
-Rows = dict[str, dict[str, float]]
+FAILED = "Failed checks"
+Rows = dict[str, dict[str, Any]]
 _Item = TypeVar("_Item")
 
 
@@ -44,12 +45,13 @@ class Figure:
 
 @dataclass(frozen=True)
 class Section:
-    """A table of measurements (row, then column) and the figures drawn from it."""
+    """A table of measurements (row, then column) and the figures drawn from it. ``timings`` is not shown."""
 
     title: str
     note: str = ""
     rows: Rows = field(default_factory=dict)
     figures: list[Figure] = field(default_factory=list)
+    timings: Rows = field(default_factory=dict)
 
 
 class Skipped(Exception):
@@ -68,17 +70,18 @@ def track(items: Iterable[_Item], description: str) -> Iterable[_Item]:
     return progress.track(items, description, console=console, transient=True, disable=not console.is_terminal)
 
 
-def show(section: Section) -> None:
+def show(section: Section, markdown: bool = False) -> None:
     console = Console(highlight=False, markup=False)
-    if not console.is_terminal:
-        console.width = 160
-    console.print(f"\n{section.title}", style="bold")
+    if markdown or not console.is_terminal:
+        console.width = 200
+    console.print(f"\n{'### ' * markdown}{section.title}", style="bold")
     if section.note:
-        console.print(section.note)
-    if section.rows:
-        console.print(_table({name: {c: _number(v) for c, v in row.items()} for name, row in section.rows.items()}))
-    if section.figures:
-        console.print(_table({figure.name: _describe(figure) for figure in section.figures}))
+        console.print("\n" * markdown + section.note)
+    rows = {name: {column: _number(value) for column, value in row.items()} for name, row in section.rows.items()}
+    for cells in filter(None, (rows, {figure.name: _describe(figure) for figure in section.figures})):
+        columns = [c for c in {c: None for row in cells.values() for c in row} if any(r.get(c) for r in cells.values())]
+        lines = [[name, *(row.get(column, "") for column in columns)] for name, row in cells.items()]
+        console.print((_markdown if markdown else _table)(columns, lines))
 
 
 def write_json(sections: Iterable[Section], path: Path) -> None:
@@ -86,6 +89,17 @@ def write_json(sections: Iterable[Section], path: Path) -> None:
     records = [asdict(s) | {"figures": [asdict(f) | {"met": f.met} for f in s.figures]} for s in sections]
     finite = json.loads(json.dumps(records, default=float), parse_constant=lambda _: None)
     path.write_text(json.dumps(finite, indent=1) + "\n")
+
+
+def read_json(path: Path) -> list[Section]:
+    def figure(record: dict[str, Any]) -> Figure:
+        known = {name: value for name, value in record.items() if name != "met" and value is not None}
+        return Figure(**{"value": math.nan} | known)
+
+    try:
+        return [Section(**s | {"figures": [*map(figure, s["figures"])]}) for s in json.loads(path.read_text())]
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise ValueError(f"{path} holds no results from --json: {error}") from None
 
 
 def _describe(figure: Figure) -> dict[str, str]:
@@ -97,16 +111,20 @@ def _describe(figure: Figure) -> dict[str, str]:
     }
 
 
-def _table(rows: dict[str, dict[str, str]]) -> Table:
-    """Lay out the columns that hold anything."""
-    columns = [c for c in {c: None for row in rows.values() for c in row} if any(row.get(c) for row in rows.values())]
+def _table(columns: list[str], lines: list[list[str]]) -> Table:
     table = Table("", *(Column(column, justify="right") for column in columns), box=box.SIMPLE_HEAD, show_edge=False)
-    for name, row in rows.items():
-        table.add_row(name, *(row.get(column, "") for column in columns))
+    for line in lines:
+        table.add_row(*line)
     return table
 
 
-def _number(value: float) -> str:
-    if isinstance(value, int) or not math.isfinite(value):
+def _markdown(columns: list[str], lines: list[list[str]]) -> str:
+    return "".join(f"\n| {' | '.join(line)} |" for line in (["", *columns], ["---", *["--:"] * len(columns)], *lines))
+
+
+def _number(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, int | str) or not math.isfinite(value):
         return str(value)
     return f"{value:.{4 if abs(value) < 1 else 2}f}"

@@ -18,6 +18,7 @@ class Settings:
     psf_given: bool = False
     tune_vidsr: bool = False
     names: Sequence[str] = ()
+    quick: bool = False
 
     @property
     def image_folder(self) -> Path:

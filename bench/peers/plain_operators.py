@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
-from scipy import sparse as host_sparse
+from scipy.sparse import csr_matrix
 
-from mfsr.data_gen.motion import sample_positions
 from mfsr.kernels import Sampling
 from mfsr.kernels.device import Array, Device
+
+from .scipy import sampling_matrix
 
 
 @contextmanager
@@ -24,7 +24,8 @@ def plain_operators(device: Device, ndimage: Any, sparse: Any) -> Iterator[None]
 
     def matrices(sampling: Sampling, method: Any, shape: tuple[int, int]) -> Any:
         if (key := (sampling.motion.tobytes(), sampling.frame_shape, method, shape)) not in known:
-            matrix = _sampling_matrix(sampling, method, shape)
+            matrix = csr_matrix(sampling_matrix(sampling, method, shape))
+            matrix.sum_duplicates()
             known[key] = sparse.csr_matrix(matrix), sparse.csr_matrix(matrix.T.tocsr())
         return known[key]
 
@@ -54,12 +55,3 @@ def plain_operators(device: Device, ndimage: Any, sparse: Any) -> Iterator[None]
         patch.multiple(device.schedule("mfsr.kernels.filter_bank"), fuse=fuse),
     ):
         yield
-
-
-def _sampling_matrix(sampling: Sampling, method: Any, shape: tuple[int, int]) -> Any:
-    positions = np.moveaxis(sample_positions(sampling.matrices[0], sampling.frame_shape), 1, 0).reshape(2, -1)
-    pixels = np.floor(positions).astype(int)[..., None] + np.arange(method.taps) + 1 - method.taps // 2
-    down, across = np.stack(method.weights(positions % 1), axis=-1)
-    places = np.ravel_multi_index((pixels[0, :, :, None], pixels[1, :, None]), shape, mode="clip")
-    entries = (down[:, :, None] * across[:, None]).ravel(), (np.arange(places.size) // method.taps**2, places.ravel())
-    return host_sparse.csr_matrix(entries, (len(places), shape[0] * shape[1]), np.float32)

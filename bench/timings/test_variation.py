@@ -1,52 +1,72 @@
-"""TV beside PyLops and PyProximal, each run until its objective is within 0.1% of the minimum."""
+"""TV and TGV beside PyLops with PyProximal, each run until its objective is within 0.1% of the minimum."""
 
+from contextlib import suppress
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
 import numpy as np
-import pytest
-from pytest_benchmark.fixture import BenchmarkFixture
 
 from mfsr.data_gen.burst import simulate_burst
 from mfsr.data_gen.scenes import demo_scene
 from mfsr.methods.variation import VariationSolver
 
-from ..peers.proximal import objective, our_operator, proximal_tv, their_operator
+from ..peers import proximal
 from ..peers.tv import TVProblem
+from ..speed import OURS
+from .cases import Case, Measure, each
 
 _WEIGHT = 1e-3
+_ORDERS = {"TV": 1, "TGV": 2}
+_OPERATORS = {"PyProximal": proximal.their_operator, "(PyProximal on our operator)": proximal.our_operator}
 
 
-@pytest.fixture(scope="module")
-def problem() -> TVProblem:
+class _Reached(Exception):
+    pass
+
+
+@cache
+def _problem() -> TVProblem:
     burst = simulate_burst(demo_scene((560, 560)))
     return TVProblem(burst.frames[None], burst.motion, burst.truth.shape, 1.0)
 
 
-@pytest.fixture(scope="module")
-def goal(problem: TVProblem) -> float:
-    return 1.001 * objective(problem, _WEIGHT, _solve(problem, 2e-6))
+@cache
+def _goal(order: int) -> float:
+    return 1.001 * _cost(_solve(order, 1e-6))
 
 
-def _solve(problem: TVProblem, tolerance: float) -> np.ndarray:
-    solver = VariationSolver(problem.model, weight=_WEIGHT, tolerance=tolerance)
-    return solver.solve(problem.frames, None, 0.0, problem.image)
+def _cost(planes: np.ndarray) -> float:
+    return proximal.objective(_problem(), _WEIGHT, planes)
 
 
-def test_ours(benchmark: BenchmarkFixture, problem: TVProblem, goal: float) -> None:
-    tolerances = (2e-3 * 0.8**step for step in count())
-    tolerance = next(each for each in tolerances if objective(problem, _WEIGHT, _solve(problem, each)) <= goal)
-    image = benchmark.pedantic(_solve, (problem, tolerance), rounds=5)
-    benchmark.extra_info.update(label="mfsr", objective=objective(problem, _WEIGHT, image))
-    assert benchmark.extra_info["objective"] <= goal
+def _solve(order: int, tolerance: float) -> np.ndarray:
+    solver = VariationSolver(_problem().model, order, weight=_WEIGHT, tolerance=tolerance)
+    return np.concatenate([solver.solve(_problem().frames, None, 0.0, _problem().image), solver.slope])
 
 
-@pytest.mark.parametrize("operator", [their_operator, our_operator])
-def test_pyproximal(benchmark: BenchmarkFixture, problem: TVProblem, goal: float, operator: Any) -> None:
-    forward = operator(problem)
-    costs: list[float] = []
-    proximal_tv(problem, forward, _WEIGHT, 300, lambda image: costs.append(objective(problem, _WEIGHT, image)))
-    iterations = 1 + next(number for number, cost in enumerate(costs) if cost <= goal)
-    image = benchmark.pedantic(proximal_tv, (problem, forward, _WEIGHT, iterations), rounds=3)
-    benchmark.extra_info.update(label=f"PyProximal, {operator.__name__}", objective=objective(problem, _WEIGHT, image))
-    assert benchmark.extra_info["objective"] <= goal
+@each(
+    [
+        *(Case("TV", contender=name) for name in (OURS, *_OPERATORS)),
+        *(Case("TGV", "usual", name, True) for name in (OURS, "PyProximal")),
+    ]
+)
+def test_variation(case: Case, measure: Measure, note: dict[str, Any]) -> None:
+    order, goal = _ORDERS[case.task], _goal(_ORDERS[case.task])
+    if case.contender == OURS:
+        calls = (partial(_solve, order, 2e-3 * 0.9**step) for step in count())
+        call = next(call for call in calls if _cost(call()) <= goal)
+    else:
+        solve = proximal.primal_dual(_problem(), _OPERATORS[case.contender](_problem().model), _WEIGHT, order)
+        iterations = count(1)
+
+        def watch(planes: np.ndarray) -> None:
+            note["iterations"] = next(iterations)
+            if _cost(planes) <= goal:
+                raise _Reached
+
+        with suppress(_Reached):
+            solve(3000, watch)
+        call = partial(solve, note["iterations"])
+    note["objective"] = _cost(measure(call, once=case.slow and case.contender != OURS))
+    assert note["objective"] <= goal

@@ -16,21 +16,23 @@ def primal_dual(
     frames: Array,
     weights: Array,
     image: Array,
+    slope: Array,
     radii: tuple[float, ...],
     robust: bool,
     step: float,
 ) -> Iterator[Array]:
-    """Move `image`, u, in place towards the minimiser, and yield the squares of each move, to be summed. It never ends.
+    """Move `image`, u, and `slope`, v, in place towards the minimiser, for ever. Yield the squares of each move of u.
 
         sum w (B u - f)^2 / 2  +  radii[0] sum |grad u - v|  +  radii[1] sum |E v|
 
-    With one radius the slope v is 0, which is TV; with two this is TGV. If `robust` the data term is sum w |B u - f|.
+    With one radius the slope has no planes, which is TV; with two this is TGV. If `robust` the data term is
+    sum w |B u - f|.
     `step`, the image's, sets the speed and not the answer: the other steps are the largest that it allows.
     """
     device, (channels, *shape), second_order = device_of(frames), image.shape, len(radii) - 1
-    slope, slope_ahead, edges, bends = (
+    slope_ahead, edges, bends = (
         device.full((components * channels, *shape), 0, image.dtype)
-        for components in (2 * second_order, 2 * second_order, 2, 3 * second_order)
+        for components in (2 * second_order, 2, 3 * second_order)
     )
     ahead, pull = (device.full(image.shape, 0, image.dtype) for _ in range(2))
     residual, predicted = (device.full(frames.shape, 0, image.dtype) for _ in range(2))

@@ -38,7 +38,7 @@ class VariationSolver:
     tolerance
         Stop when an iteration moves the image by less than this, in rms, over the frames' standard deviation.
 
-    After a solve, `last_weight` and `iterations` say what it used.
+    After a solve, `last_weight` and `iterations` say what it used, and `slope` is TGV's v, (2 C, H, W).
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class VariationSolver:
         if weight is not None and not 0 < weight < math.inf:
             raise ValueError(f"weight must be a positive number, or None to choose it, not {weight}")
         self.model, self.order, self.data_term, self.weight, self.tolerance = model, order, data_term, weight, tolerance
-        self.last_weight, self.iterations = weight, 0
+        self.last_weight, self.iterations, self.slope = weight, 0, None
 
     def solve(self, frames: Array, weights: Array | None, noise: float, start: Array) -> Array:
         """The image, (C, H, W), from frames (C, P, h, w) with weights (P, h, w): 0 for samples to ignore.
@@ -77,12 +77,16 @@ class VariationSolver:
         radius = self._chosen_radius(frames, weights, noise) if self.weight is None else self.weight / unit
         radii = (radius, _BEND_WEIGHT * radius)[: self.order]
         step = _STEP / radius
-        moves = primal_dual(self.model, frames, weights * noise if robust else weights, image, radii, robust, step)
+        slope = device.full((2 * (self.order - 1) * len(image), *image.shape[1:]), 0)
+        moves = primal_dual(
+            self.model, frames, weights * noise if robust else weights, image, slope, radii, robust, step
+        )
         self.last_weight, self.iterations = radius * unit, 0
         for move in islice(moves, _CHECK_EVERY - 1, _MOST_ITERATIONS, _CHECK_EVERY):
             self.iterations += _CHECK_EVERY
             if float(move.sum()) <= self.tolerance**2 * image.size:
                 break
+        self.slope = slope * spread
         return image * spread + level
 
     def _chosen_radius(self, frames: Array, weights: Array, noise: float) -> float:

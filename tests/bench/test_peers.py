@@ -53,7 +53,7 @@ def test_drizzle_lies_on_our_grid_and_heeds_the_mask():
 def test_tv_reaches_the_minimum_that_pyproximal_finds():
     burst, weight = simulate_burst(demo_scene((96, 96))), 0.002
     problem = peer("tv").TVProblem(burst.frames[None], burst.motion, burst.truth.shape, 1.0)
-    theirs = peer("proximal").proximal_tv(problem, peer("proximal").their_operator(problem), weight, 1500)
+    theirs = peer("proximal").primal_dual(problem, peer("proximal").their_operator(problem.model), weight, 1)(1500)[0]
     ours, inside = problem.solve(weight)[0], slice(problem.margin, -problem.margin)
     assert psnr(ours, theirs[inside, inside], border=0) > 60
 
