@@ -14,7 +14,7 @@ _COLOURS = {True: "#2a78b5", False: "#d9541e"}
 def draw(figures: list[Figure], path: Path) -> None:
     """A bar for each figure that has a target, to the right if it is better. The scale is logarithmic."""
     drawing = Drawing((11, 1 + 0.21 * len(figures)), layout="constrained")
-    axes, places = drawing.subplots(), np.arange(len(figures))
+    axes, places = drawing.subplots(), range(len(figures))
     margins = np.array([_margin(figure) for figure in figures])
     axes.barh(places, margins - 1, 0.7, 1, color=[_COLOURS[bool(figure.met)] for figure in figures])
     for place, margin, figure in zip(places, margins, figures, strict=True):

@@ -94,7 +94,7 @@ def write_json(sections: Iterable[Section], path: Path) -> None:
 def read_json(path: Path) -> list[Section]:
     def figure(record: dict[str, Any]) -> Figure:
         known = {name: value for name, value in record.items() if name != "met" and value is not None}
-        return Figure(**{"value": math.nan} | known)
+        return Figure(value=known.pop("value", math.nan), **known)
 
     try:
         return [Section(**s | {"figures": [*map(figure, s["figures"])]}) for s in json.loads(path.read_text())]

@@ -97,7 +97,7 @@ def primal_dual(problem: TVProblem, forward: pylops.LinearOperator, weight: floa
     balance, step = (density / 8) ** 0.5, _STEPS[order] / weight
     operator = pylops.VStack([forward, balance * pylops.Gradient(problem.grid, kind="forward", dtype="float32")])
     terms = [pyproximal.L2(b=frames.ravel()), pyproximal.L21(ndim=2, sigma=weight / balance)]
-    units = np.float32([1, _SLOPE_UNIT, _SLOPE_UNIT])[: 2 * order - 1, None, None]
+    units = np.array([1, _SLOPE_UNIT, _SLOPE_UNIT], np.float32)[: 2 * order - 1, None, None]
     if order == 2:
         zero = partial(pylops.Zero, dtype="float32")
         slope = pylops.Diagonal(-balance * _SLOPE_UNIT * _between(problem.grid).ravel(), dtype="float32")

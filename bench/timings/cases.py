@@ -15,7 +15,7 @@ from ..speed import ALONE, OURS
 
 DEVICE = select_device()
 # The image's, of which frames are half. Colour is planar.
-SHAPES = {
+SHAPES: dict[str, Any] = {
     "tiny": (8, 8),
     "small": (64, 64),
     "usual": (512, 512),

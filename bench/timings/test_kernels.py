@@ -26,7 +26,7 @@ _UNPREPARED = "warp, motion as an array"  # the others have a `Sampling`, which 
 class Inputs:
     """An image, and 8 frames of half its size from a hand-held camera."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, shape: Any) -> None:
         self.rng, self.shape = np.random.default_rng(0), shape[-2:]
         self.image = kernels.gaussian_blur(self.noise(*shape), 3.0) * np.float32(4)
         half = shape[-2] // 2, shape[-1] // 2
@@ -115,9 +115,9 @@ KERNELS = {
     "filter_bank_rbf_gradients, 48 of 7x7": Kernel(
         lambda s: (s.image, s.upstream, *s.network), answers.bank_rbf_gradients, 3, 10 * 48 * 49
     ),
-    "rbf": Kernel(lambda s: (s.image, s.weights), local(lambda *args: filter_reference.rbf(*args, LIMITS)[0]), 2),
+    "rbf": Kernel(lambda s: (s.image, s.weights), local(lambda x, w: filter_reference.rbf(x, w, LIMITS)[0]), 2),
     "rbf_derivative": Kernel(
-        lambda s: (s.image, s.weights), local(lambda *args: filter_reference.rbf(*args, LIMITS)[1]), 2
+        lambda s: (s.image, s.weights), local(lambda x, w: filter_reference.rbf(x, w, LIMITS)[1]), 2
     ),
     "rbf_weight_gradient": Kernel(lambda s: (s.image, s.upstream, s.weights), answers.rbf_weight_gradient, 2),
     "diagonal_product": Kernel(lambda s: (s.image, s.other), local(np.multiply), 3),
@@ -187,6 +187,6 @@ def test_kernel(case: Case, measure: Measure, note: dict[str, Any]) -> None:
         if call is None:
             pytest.skip("the peer lacks this option")
         # Interpolators and borders differ, so a peer agrees only roughly, and in the middle.
-        middle = (..., *(slice(size // 4, -size // 4) for size in answer.shape[-2:]))
+        middle: Any = (..., *(slice(size // 4, -size // 4) for size in answer.shape[-2:]))
         assert answers.error(np.asarray(call())[middle], answer[middle]) < 0.1
     measure(call)

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from functools import partial
+from itertools import product
 from statistics import median
 from typing import Any
 
@@ -27,13 +28,13 @@ def test_new_sizes(measure: Measure, note: dict[str, Any]) -> None:
     """Numba takes its compiler's lock to compile a kernel, and also to load one from the cache."""
     frames = burst("usual").frames
 
-    def every_method(rows: int, cols: int) -> None:
-        for method in METHODS:
+    def every_method(*shapes: tuple[int, int]) -> None:
+        for (rows, cols), method in product(shapes, METHODS):
             mfsr.reconstruct(frames[:, :rows, :cols], method=method)
 
-    every_method(96, 96)
+    every_method((96, 96))
     with event.install_recorder("numba:compiler_lock") as recorder:
-        measure(lambda: [every_method(*shape) for shape in ((37, 51), (128, 64), (101, 147))], once=True)
+        measure(partial(every_method, (37, 51), (128, 64), (201, 247)), once=True)
     note["count"] = len(recorder.buffer) // 2
 
 
