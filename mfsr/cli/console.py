@@ -1,7 +1,7 @@
 """What the commands show while they work, and how they describe what they read."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -20,10 +20,8 @@ def progress_bar(first_stage: str) -> Iterator[Callable[[str, float], None]]:
 
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with (
-        Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bar,
-        announce_compilation(lambda: console.print(_COMPILING)),
-    ):
+    bar = Progress(*columns, console=console, transient=True)
+    with bar if console.is_interactive else nullcontext(), announce_compilation(lambda: console.print(_COMPILING)):
         task = bar.add_task(first_stage, total=None)
         # Short of the total, or Rich would stop its clock at the end of the first stage.
         yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction, total=1.001)
