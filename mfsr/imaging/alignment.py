@@ -1,13 +1,14 @@
 """One Gauss-Newton step on the frames' motion and brightness, with the kind of motion chosen by the data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ..kernels.device import Array, device_of, to_host
 from ..kernels.estimation.alignment import keep_within, normal_equations
-from .motion import compose, corners, invert, shift
+from .motion import compose, corners, invert
 
 KINDS = ("translation", "rigid", "similarity", "affine")
 LOCAL = ("shifted", "affine")  # for a part of the frames, which is too small to overrule the kind of the whole
@@ -24,7 +25,17 @@ _TRIANGLE = np.zeros((7, 7), int)
 _TRIANGLE[np.triu_indices(7)] = np.arange(28)
 _TRIANGLE = np.maximum(_TRIANGLE, _TRIANGLE.T)
 _LINEAR, _SHIFT, _GAIN, _OFFSET, _RESIDUAL = [0, 1, 3, 4], [2, 5], 6, 7, 8
-_UNCONSTRAINED = {"fixed": [], "shifted": _SHIFT, "affine": _LINEAR + _SHIFT}
+_AXES = np.eye(7)
+_ZOOM, _TURN = _AXES[0] + _AXES[4], _AXES[3] - _AXES[1]
+# The directions in which a step keeps the motion of each kind. A rigid one's first turns with the motion.
+_DIRECTIONS = {
+    "fixed": [],
+    "shifted": [*_AXES[_SHIFT]],
+    "translation": [*_AXES[_SHIFT]],
+    "rigid": [_TURN, *_AXES[_SHIFT]],
+    "similarity": [_ZOOM, _TURN, *_AXES[_SHIFT]],
+    "affine": [*_AXES[_LINEAR + _SHIFT]],
+}
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,8 @@ class Alignment:
 
     def levels(self, like: Array) -> Array:
         """The factor and addend that bring each plane to the reference's brightness, (C * P, 2), beside `like`."""
-        pairs = np.stack(np.broadcast_arrays(1 / self.gain, -self.offset / self.gain), axis=-1)
+        pairs = np.empty((*self.offset.shape, 2), np.float32)
+        pairs[..., 0], pairs[..., 1] = 1 / self.gain, -self.offset / self.gain
         return device_of(like).asarray(pairs.reshape(-1, 2))
 
     def levelled(self, frames: Array) -> Array:
@@ -79,7 +91,7 @@ def within(good: Array, motion: np.ndarray, shape: tuple[int, int], margin: floa
 
 def gram_matrices(weights: Array, frames: Array, levels: Array, predicted: Array) -> np.ndarray:
     """[J r]' W [J r] for each plane, (C * P, 9, 9)."""
-    sums = to_host(normal_equations(weights, frames, levels, predicted)).astype(np.float64)
+    sums = to_host(normal_equations(weights, frames, levels, predicted))
     rows = np.arange(frames.shape[1]) - (frames.shape[1] - 1) / 2
     moments = rows ** np.arange(3)[:, None] @ sums
     return moments[:, _POWER[:, None] + _POWER, _TRIANGLE[_ELEMENT[:, None], _ELEMENT]]
@@ -107,30 +119,36 @@ def stepped(
     joint = _without_offset(gram).sum(axis=0)
     hessian, slope = joint[:, :7, :7], joint[:, :7, _RESIDUAL]
 
-    centre = shift((np.array(frame_shape) - 1) / 2)
-    now = compose(alignment.motion, centre).reshape(count, 6)
-    spaces = {kind: _subspace(kind, now) for kind in kinds}
-    fits = {
-        kind: _best_step(hessian, slope, start, [*basis, np.eye(7)[_GAIN]]) for kind, (start, basis) in spaces.items()
-    }
-    kind = min(fits, key=lambda kind: fits[kind][1])
-    start, basis = spaces[kind]
+    centre = (np.array(frame_shape) - 1) / 2
+    now = _about(alignment.motion, centre).reshape(count, 6)
+    starts, bases = _subspaces(kinds, now)
+    steps, costs = _best_steps(hessian, slope, starts, bases)
+    best = costs.argmin()
+    kind, start = kinds[best], starts[best]
     start[:, _GAIN] = 1 / alignment.gain - 1
-    step = min(fits[kind], _best_step(hessian, slope, start, basis), key=lambda fit: fit[1])[0]
+    plain, cost = _best_steps(hessian, slope, start, bases[best, :, :-1])
+    step = plain if cost < costs[best] else steps[best]
 
     if kind != "fixed":
-        travel = np.abs(corners(compose(step[:, :6].reshape(count, 2, 3), invert(centre)), frame_shape))
+        travel = np.abs(corners(_about(step[:, :6].reshape(count, 2, 3), -centre), frame_shape))
         step /= np.maximum(travel.max(axis=(1, 2)) / _LONGEST_STEP, 1)[:, None]
     totals = gram[..., _OFFSET, :]
     rise = (totals[..., _RESIDUAL] - (totals[..., :7] * step).sum(axis=-1)) / np.maximum(totals[..., _OFFSET], 1e-30)
     gain = np.clip(alignment.gain * (1 + step[:, _GAIN]), *_GAINS)
-    result = replace(alignment, gain=gain, offset=alignment.offset + alignment.gain * rise)
+    offset = alignment.offset + alignment.gain * rise
     if kind == "fixed":
-        return result
+        return Alignment(alignment.motion, gain, offset)
     moved = (now + step[:, :6]).reshape(count, 2, 3)
     if kind == "rigid":
         moved[..., :2] /= np.sqrt(np.abs(np.linalg.det(moved[..., :2])))[:, None, None]
-    return replace(result, motion=compose(moved, invert(centre)))
+    return Alignment(_about(moved, -centre), gain, offset)
+
+
+def _about(motion: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """The same motion, from pixels that are counted from `origin`."""
+    moved = motion.copy()
+    moved[..., 2] += motion[..., :2] @ origin
+    return moved
 
 
 def _without_offset(gram: np.ndarray) -> np.ndarray:
@@ -139,29 +157,34 @@ def _without_offset(gram: np.ndarray) -> np.ndarray:
     return gram - column[..., None] * column[..., None, :] / np.maximum(column[..., _OFFSET, None, None], 1e-30)
 
 
-def _subspace(kind: str, now: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The steps after which the motion is of this `kind`: one such step, and the directions that stay within it."""
-    start, axes = np.zeros((len(now), 7)), np.eye(7)
-    if kind in _UNCONSTRAINED:
-        return start, list(axes[_UNCONSTRAINED[kind]])
-    angle = np.arctan2(now[:, 3] - now[:, 1], now[:, 0] + now[:, 4])[:, None] * (kind != "translation")
-    zoom, turn = axes[0] + axes[4], axes[3] - axes[1]
-    start[:, _LINEAR] = (np.cos(angle) * zoom + np.sin(angle) * turn)[:, _LINEAR] - now[:, _LINEAR]
-    free = {"translation": [], "rigid": [np.cos(angle) * turn - np.sin(angle) * zoom], "similarity": [zoom, turn]}
-    return start, [*axes[_SHIFT], *free[kind]]
+@cache
+def _bases(kinds: tuple[str, ...]) -> np.ndarray:
+    """Each kind's directions, then zeros to make up their number, then the gain's: (K, 1, n, 7)."""
+    most = max(len(_DIRECTIONS[kind]) for kind in kinds)
+    rows = [[*_DIRECTIONS[kind], *np.zeros((most - len(_DIRECTIONS[kind]), 7)), _AXES[_GAIN]] for kind in kinds]
+    return np.array(rows)[:, None]
 
 
-def _best_step(
-    hessian: np.ndarray, slope: np.ndarray, start: np.ndarray, directions: list[np.ndarray]
-) -> tuple[np.ndarray, float]:
-    """Each frame's best step from `start` along `directions`, and the change in chi-squared plus the penalty."""
-    step = start.copy()
-    if directions:
-        basis = np.stack([np.broadcast_to(direction, start.shape) for direction in directions], axis=1)
-        reduced = basis @ hessian @ basis.transpose(0, 2, 1)
-        # The ridge holds still whatever the frames say nothing about, such as a shift along parallel lines.
-        ridge = np.eye(len(directions)) * (1 + 1e-6 * np.abs(reduced))
-        pull = basis @ (slope[..., None] - hessian @ start[..., None])
-        step += (np.linalg.solve(reduced + ridge, pull) * basis).sum(axis=1)
-    change = np.vdot(step, (hessian @ step[..., None])[..., 0] - 2 * slope)
-    return step, float(change) + _PENALTY * len(directions) * len(step)
+def _subspaces(kinds: tuple[str, ...], now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The steps after which the motion is of each kind: one such step, (K, P, 7), and directions, (K, P, n, 7)."""
+    starts, bases = np.zeros((len(kinds), len(now), 7)), _bases(kinds).repeat(len(now), axis=1)
+    angle = np.arctan2(now[:, 3] - now[:, 1], now[:, 0] + now[:, 4])[:, None]
+    cos, sin = np.cos(angle), np.sin(angle)
+    for kind, start, basis in zip(kinds, starts, bases, strict=True):
+        if kind in ("translation", "rigid", "similarity"):
+            start[:, :6] = (_ZOOM if kind == "translation" else cos * _ZOOM + sin * _TURN)[..., :6] - now
+            start[:, 2::3] = 0
+        if kind == "rigid":
+            basis[:, 0] = cos * _TURN - sin * _ZOOM
+    return starts, bases
+
+
+def _best_steps(hessian: np.ndarray, slope: np.ndarray, starts: np.ndarray, bases: np.ndarray) -> tuple[Any, Any]:
+    """The frames' best steps from each of `starts` along its `bases`; and the change in chi-squared plus a penalty."""
+    reduced = bases @ hessian @ bases.swapaxes(-1, -2)
+    # The ridge holds still whatever the frames say nothing about, such as a shift along parallel lines.
+    ridge = np.eye(bases.shape[-2]) * (1 + 1e-6 * np.abs(reduced))
+    pull = bases @ (slope[..., None] - hessian @ starts[..., None])
+    steps = starts + (np.linalg.solve(reduced + ridge, pull) * bases).sum(axis=-2)
+    change = (steps * ((hessian @ steps[..., None])[..., 0] - 2 * slope)).sum(axis=(-2, -1))
+    return steps, change + _PENALTY * bases.any(axis=-1).sum(axis=(-2, -1))

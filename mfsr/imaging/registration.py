@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from .. import kernels
 from ..kernels.device import Array, device_of, to_host
 from ..kernels.estimation.alignment import cauchy_weights
 from .alignment import Alignment, correlations, gram_matrices, stepped, within
-from .motion import compose, corners, invert, shift, zoom
+from .motion import compose, corners, shift, zoom
 from .outliers import without_still_lines
 from .psf import gaussian_psf
 from .search import search
@@ -18,9 +19,12 @@ from .smoothing import smooth
 _SMOOTHING = 0.9  # pixels: enough to quell aliasing, which would bias the motion
 _CORRELATED = 4 * math.pi * _SMOOTHING**2  # smoothed pixels to an independent sample
 _THUMBNAIL_PIXELS, _SHORTEST_SIDE = 80 * 80, 16
-_MOST_SAMPLES = 200_000  # a frame; a larger one is compared on every n-th row and column
+# Frames are compared on every n-th row and column. Being smoothed, all but small ones lose little by n = 2.
+_ALL_SAMPLES, _MOST_SAMPLES = 40_000, 200_000
+_RIM = 8  # pixels about the reference, within which samples beyond it take the warp's quick path
 _STEPS = 12
 _SETTLED, _SETTLED_COARSE = 0.004, 0.05  # pixels of a level
+_CLEAR, _SOONER = 0.995, 5  # frames that match this well converge fast, so a step this many times as long is their last
 _LEAST_OVERLAP = 0.2
 
 
@@ -31,13 +35,13 @@ class Registration:
     alignment: Alignment
     match: np.ndarray
 
-    @property
+    @cached_property
     def usual(self) -> float:
         """The match of a good frame other than the reference."""
         others = np.sort(self.match)[:-1]
         return float(np.quantile(others, 0.75)) if len(others) else 1.0
 
-    @property
+    @cached_property
     def matched(self) -> np.ndarray:
         """Which frames show the reference's scene."""
         return (self.match > max(0.5 * self.usual, 0.3)) & (1 - self.match**2 < max(3 * (1 - self.usual**2), 0.3))
@@ -48,11 +52,11 @@ class Pyramid:
 
     def __init__(self, frames: Array, good: Array) -> None:
         self.levels = [smooth(frames, without_still_lines(frames, good), _SMOOTHING)]
+        device, whole = device_of(frames), self.levels[0][1].min() == 1
         while math.prod(shape := self.levels[-1][0].shape[1:]) > _THUMBNAIL_PIXELS and min(shape) >= 2 * _SHORTEST_SIDE:
-            halved = (
-                kernels.warp(array, zoom(2), (shape[0] // 2, shape[1] // 2), "linear") for array in self.levels[-1]
-            )
-            frames, good = halved
+            (frames, good), half = self.levels[-1], kernels.Sampling(zoom(2), (shape[0] // 2, shape[1] // 2))
+            frames = kernels.warp(frames, half, half.frame_shape, "linear")
+            good = device.full(frames.shape, 1) if whole else kernels.warp(good, half, half.frame_shape, "linear")
             self.levels.append(smooth(frames, good, _SMOOTHING))
 
     def register(self, reference: int) -> Registration:
@@ -62,9 +66,8 @@ class Pyramid:
         best = Registration(Alignment.of(shift(np.zeros((count, 2)))), np.where(np.arange(count) == reference, 1, -1.0))
         gain, offset = _brightness(thumbnails, good, reference)
         ranks = search(thumbnails, good, reference)
-        for guesses in ranks:
-            frames = [frame for frame in guesses if frame != reference]
-            motion = _rescaled(np.reshape([guesses[frame] for frame in frames], (-1, 2, 3)), factor)
+        for guesses in filter(None, ranks):
+            frames, motion = list(guesses), _rescaled(np.reshape([*guesses.values()], (-1, 2, 3)), factor)
             start = Alignment(motion, gain[frames], offset[None, frames])
             best = self._improved(best, reference, np.array(frames), start)
 
@@ -93,10 +96,8 @@ class Pyramid:
 
     def _improved(self, best: Registration, reference: int, frames: np.ndarray, start: Alignment) -> Registration:
         """`best`, with those of `frames` replaced that match better when refined from `start`."""
-        if not len(frames):
-            return best
         alignment, match = start, np.zeros(len(frames))
-        for depth in reversed(range(len(self.levels))):
+        for depth in [*range(len(self.levels) - 1, 0, -2), 0]:  # a level's result is good enough for the next but one
             coarse = replace(alignment, motion=_rescaled(alignment.motion, 2.0**-depth))
             coarse, match = self._refined(depth, reference, frames, coarse)
             alignment = replace(coarse, motion=_rescaled(coarse.motion, 2.0**depth))
@@ -110,56 +111,61 @@ class Pyramid:
     ) -> tuple[Alignment, np.ndarray]:
         images, good = self.levels[depth]
         device, target, holes = device_of(images), images[reference], good[reference].min() < 1
-        stride = math.ceil(math.sqrt(target.size / _MOST_SAMPLES))
+        stride = max(math.ceil(math.sqrt(target.size / _MOST_SAMPLES)), 1 + (target.size > _ALL_SAMPLES))
         frames, present = (device.asarray(array[chosen.tolist(), ::stride, ::stride]) for array in (images, good))
-        spline = gaussian_psf(0).on_grid(1, spline=True).apply(target, "reflect")
+        spline = np.pad(gaussian_psf(0).on_grid(1, spline=True).apply(target, "reflect"), _RIM, "symmetric")
         shape, thinning = frames.shape[1:], np.eye(2, 3) * stride
-        alignment = replace(alignment, motion=compose(invert(thinning), alignment.motion, thinning))
+        alignment = replace(alignment, motion=compose(thinning / stride**2, alignment.motion, thinning))
         margin = min(2, (min(target.shape) - 1) // 4)
         variance = np.full(len(chosen), float(target.var()) + 1e-12)
+        # Smoothing mirrors at the borders, so the outermost pixels of two frames differ even when aligned.
+        inner = within(present, np.tile(thinning, (len(chosen), 1, 1)), target.shape, margin)
+        predicted, robust = device.empty((3, *frames.shape)), device.empty(frames.shape)
+        tolerance = np.full((len(chosen), 2), 0.1, np.float32)
         for step in range(_STEPS):
-            sampling = kernels.Sampling(compose(thinning, alignment.motion), shape)
-            predicted = kernels.warp_with_gradient(spline, sampling, shape)
-            # Smoothing mirrors at the borders, so the outermost pixels of two frames differ even when aligned.
-            weights = within(present, sampling.motion, target.shape, margin)
-            weights = within(weights, np.tile(thinning, (len(chosen), 1, 1)), target.shape, margin)
+            motion = stride * alignment.motion
+            kernels.warp_with_gradient(spline, motion + np.array([0, 0, _RIM]), shape, out=predicted)
+            weights = within(inner, motion, target.shape, margin)
             if holes:
-                weights *= kernels.warp(good[reference], sampling, shape, "linear")
+                weights *= kernels.warp(good[reference], motion, shape, "linear")
             levels = alignment.levels(frames)
             for _ in range(1 if step else 6 if depth == len(self.levels) - 1 else 3):
-                robust = weights.copy()
-                tolerance = device.asarray(np.stack([10 * variance, np.full_like(variance, 0.1)], axis=1))
-                area, kept, squares = (
-                    to_host(cauchy_weights(robust, frames, levels, predicted, tolerance)).sum(axis=1).T
-                )
+                robust[...], tolerance[:, 0] = weights, 10 * variance
+                sums = cauchy_weights(robust, frames, levels, predicted, device.asarray(tolerance))
+                area, kept, squares = to_host(sums).sum(axis=1).T
                 variance = squares / np.maximum(kept, 1e-9) + 1e-12
             gram = gram_matrices(robust, frames, levels, predicted)
-            before = alignment
+            before, match = alignment, correlations(gram)
             precision = 0.7 / (variance * max(_CORRELATED / stride**2, 1))
             alignment = stepped(before, gram * precision[:, None, None], shape, stride)
-            alignment = alignment.with_frames(wild := _implausible(alignment.motion), before[wild])
+            if (wild := _implausible(alignment.motion)).any():
+                alignment = alignment.with_frames(wild, before[wild])
             travel = stride * np.abs(corners(alignment.motion - before.motion, shape)).max(axis=(1, 2))
-            if travel.max() < (_SETTLED_COARSE if depth else _SETTLED):
+            if (travel < np.where(match > _CLEAR, _SOONER, 1) * (_SETTLED_COARSE if depth else _SETTLED)).all():
                 break
         overlaps = area > _LEAST_OVERLAP * float(good[reference].mean()) * to_host(present.sum(axis=(1, 2)))
-        alignment = replace(alignment, motion=compose(thinning, alignment.motion, invert(thinning)))
-        return alignment, np.where(overlaps, correlations(gram), 0)
+        alignment = replace(alignment, motion=compose(thinning, alignment.motion, thinning / stride**2))
+        return alignment, np.where(overlaps, match, 0)
 
 
 def _brightness(thumbnails: np.ndarray, good: np.ndarray, reference: int) -> tuple[np.ndarray, np.ndarray]:
     """A first gain and offset for each frame, from quantiles, which a cloud in the reference does not sway."""
     detail = np.abs(thumbnails - kernels.gaussian_blur(thumbnails, 1.0))
     seen = good >= 0.5 * good.max(axis=(1, 2), keepdims=True)
-    level, contrast = np.transpose(
-        [(np.median(t[s]), np.quantile(d[s], 0.6)) for t, d, s in zip(thumbnails, detail, seen, strict=True)]
-    )
+    level, contrast = _quantiles(thumbnails, seen, 0.5), _quantiles(detail, seen, 0.6)
     gain = np.clip((contrast + 1e-4) / (contrast[reference] + 1e-4), 0.4, 2.5).astype(np.float64)
     return gain, level - gain * level[reference]
 
 
+def _quantiles(images: np.ndarray, seen: np.ndarray, share: float) -> np.ndarray:
+    """Of each image's `seen` pixels. One sort of them all is quicker than `np.quantile` on each."""
+    ranked = np.sort(np.where(seen, images, np.float32(np.inf)).reshape(len(images), -1))
+    return ranked[np.arange(len(images)), (share * seen.sum(axis=(1, 2))).astype(int)]
+
+
 def _rescaled(motion: np.ndarray, factor: float) -> np.ndarray:
     """The same motion between frames that are `factor` times as fine."""
-    return compose(zoom(factor), motion, invert(zoom(factor)))
+    return compose(zoom(factor), motion, zoom(1 / factor))
 
 
 def _implausible(motion: np.ndarray) -> np.ndarray:
