@@ -28,7 +28,7 @@ def spectral_product(image: Array, transfer: Array, *, out: Array | None = None)
     """
     device_of(image, transfer)
     device, (image,) = real_arrays(image=image)
-    planes("image", image)
+    images = planes("image", image)
     complex_type = np.result_type(image.dtype, np.complex64)
     if is_complex := np.iscomplexobj(transfer):
         transfer = device.asarray(transfer, complex_type)
@@ -39,13 +39,18 @@ def spectral_product(image: Array, transfer: Array, *, out: Array | None = None)
         raise ValueError(
             f"transfer must have the spectrum's shape, {shape}, or at least its last 2 axes, not {transfer.shape}"
         )
-    if out is not None or not image.size:
+    schedule = device.schedule(__name__)
+    fused = hasattr(schedule, "fuses") and schedule.fuses(images)
+    if out is not None or fused or not image.size:
         out = output(out, image.shape, image)
     if not image.size:
         return out
+    if fused:
+        schedule.fused_product(images, transfer.reshape(-1, *shape[-2:]), out.reshape(images.shape))
+        return out
     spectrum = device.asarray(device.rfft2(image), complex_type)
     parts = spectrum.reshape(-1, transfer.size).view(image.dtype)
-    device.schedule(__name__).multiply(parts, transfer.reshape(-1).view(image.dtype), is_complex)
+    schedule.multiply(parts, transfer.reshape(-1).view(image.dtype), is_complex)
     result = device.irfft2(spectrum, image.shape[-2:])
     if out is None:
         return result

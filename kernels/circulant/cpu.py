@@ -1,4 +1,4 @@
-"""The spectral multiply on the CPU: a plain loop, which the compiler vectorises."""
+"""The spectral multiply on the CPU, between SciPy's FFTs, for the shapes that `cpu_fused.py` does not take."""
 
 from typing import Any
 
@@ -7,10 +7,13 @@ import numpy as np
 from .. import threads
 from ..jit import cpu_kernel
 from ..lanes import LANES
+from .cpu_fused import fused_product, fuses
 from .product import multiply_frequency
 
+__all__ = ["DIRECT_TAPS", "fused_product", "fuses", "multiply"]
+
 # Up to this many taps the direct kernel beats three FFTs. Measured, the crossing moves little with the image's size.
-DIRECT_TAPS = 80 * LANES
+DIRECT_TAPS = 24 * LANES
 
 
 def multiply(spectra: np.ndarray, transfer: np.ndarray, is_complex: bool) -> None:

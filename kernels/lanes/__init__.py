@@ -7,6 +7,7 @@ written for one sample runs unchanged on `LANES` of them. A scalar operand is co
 from .memory import load, look_up, offset, prefetch, scratch, store
 from .products import PAIR, add_dots, add_spread, combine, linear_map
 from .quads import add_octets, gather_columns, scatter_columns
+from .squares import transpose
 from .strides import LONGEST_STEP, gather_rows, scatter_rows
 from .vectors import (
     FEATURES,
@@ -69,4 +70,5 @@ __all__ = [
     "slide",
     "store",
     "total",
+    "transpose",
 ]

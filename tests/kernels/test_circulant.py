@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from mfsr import kernels
+from mfsr.kernels.device import CPU
 
 from .helpers import assert_adjoint, assert_matches, each_dtype, large
 
@@ -35,6 +36,22 @@ def test_spectral_product(device, rng, shape, axes, is_complex, dtype):
     assert_matches(kernels.spectral_product(image, transfer), expected, device, dtype)
     assert kernels.spectral_product(image, transfer, out=image) is image
     assert_matches(image, expected, device, dtype)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@each_dtype
+def test_the_cpus_own_transform_at_lengths_of_any_factors(seed, dtype):
+    """A transfer that no real kernel has: its first and last columns then matter only in part, as in NumPy."""
+    rng = np.random.default_rng(seed)
+    rows, cols = (
+        rng.choice([16, 17, 30, 33, 49, 64, 75, 96, 127, 131, 210]),
+        [1, 2, 3, 15, 32, 62, 64, 77, 254, 262, 270, 625][seed],
+    )
+    image = rng.standard_normal((2, 3, rows, cols))
+    transfer = 1e-12 * rng.standard_normal((3, rows, cols // 2 + 1, 2)).view(complex)[..., 0]
+    for factor in (transfer, transfer[0].real):
+        expected = np.fft.irfft2(np.fft.rfft2(image) * factor, (rows, cols))
+        assert_matches(kernels.spectral_product(image.astype(dtype), factor), expected, CPU, dtype)
 
 
 def test_bad_input_is_named():
