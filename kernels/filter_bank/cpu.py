@@ -18,6 +18,7 @@ from .cpu_plan import Block, fused_plan
 from .cpu_tiles import (
     GROUP,
     NANOSECONDS_PER_TAP,
+    add_run,
     border_of,
     copy_run,
     even_cut,
@@ -32,6 +33,7 @@ from .winograd import Winograd
 
 _TILE_ROWS, _TILE_COLS = 32, 512
 _BAND_TILE, _STRIP = (24, 256), 64  # in Winograd's form: a tile, and the columns whose responses are held at once
+_JOIN_ROWS = 16
 _ROW_ELEMENTS = 6144  # in the rows that a filter covers in all channels, which are to stay in the first-level cache
 
 
@@ -179,28 +181,29 @@ def join(mosaic: np.ndarray, tiling: Tiling, add: bool, out: np.ndarray) -> None
 
 @lru_cache(maxsize=64)
 def _runs(tiles: Tiles) -> np.ndarray:
-    """`Tiles.links` as rows of (place, pixel, length)."""
+    """`Tiles.links` as rows of (place, pixel, length, again). The first runs reach each pixel once, the rest again."""
     places, pixels = tiles.links()
-    starts = np.flatnonzero(np.r_[True, (np.diff(places) != 1) | (np.diff(pixels) != 1)])
-    runs = np.stack([places[starts], pixels[starts], np.diff(starts, append=len(places))], axis=1)
-    return runs[np.argsort(-runs[:, 2], kind="stable")]  # a vector load would have to wait for a narrower store
+    tile, within = np.divmod(pixels, tiles.length)
+    again = places != tile * tiles.pitch + tiles.axis.before + within
+    starts = np.flatnonzero(np.r_[True, (np.diff(places) != 1) | (np.diff(pixels) != 1) | np.diff(again)])
+    runs = np.stack([places[starts], pixels[starts], np.diff(starts, append=len(places)), again[starts]], axis=1)
+    return runs[np.argsort(runs[:, 3], kind="stable")]
 
 
 @cpu_kernel
 def _join_rows(start: int, stop: int, mosaic: Any, starts: Any, places: Any, runs: Any, add: bool, out: Any) -> None:
     _, rows, cols = out.shape
-    for first in range(start, stop, _TILE_ROWS):
-        last = min(first + _TILE_ROWS, stop)
-        if not add:
-            for at in range(first * cols, last * cols, LANES):
-                lanes.store(out, at, min(last * cols - at, LANES), 0)
+    for first in range(start, stop, _JOIN_ROWS):
         for run in range(len(runs)):  # rows come inside runs, so that no sum waits for the store before it
-            place, pixel, length = runs[run, 0], runs[run, 1], runs[run, 2]
+            place, pixel, length, again = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
             plane, row = divmod(first, rows)
-            for number in range(first, last):
-                for source in range(starts[row], starts[row + 1]):
+            for number in range(first, min(first + _JOIN_ROWS, stop)):
+                begun, line = add or again != 0, np.uintp(row)
+                for source in range(starts[line], starts[line + np.uintp(1)]):
                     origin, at = lanes.offset(mosaic, (plane, places[source])) + place, number * cols + pixel
-                    for j in range(0, length, LANES):
-                        total = lanes.load(out, at + j, length - j) + lanes.load(mosaic, origin + j, length - j)
-                        lanes.store(out, at + j, length - j, total)
+                    if begun:
+                        add_run(mosaic, origin, length, out, at)
+                    else:
+                        copy_run(mosaic, origin, length, out, at)
+                    begun = True
                 plane, row = (plane, row + 1) if row + 1 < rows else (plane + 1, 0)

@@ -24,7 +24,7 @@ from .cpu_tiles import clear_rows, grouped, tile_at
 from .winograd import Winograd
 
 _TILE = (36, 64)
-_MOST_CHUNKS = 64
+_FEWEST_CHUNKS, _MOST_CHUNKS = 8, 64
 
 
 def gradients(
@@ -33,7 +33,7 @@ def gradients(
     """Write the gradient by the image into `out`, and return those by the filters, weights and linear terms."""
     form, dtype, count = Winograd.quickest(bank.shape[2]), out.dtype, len(bank)
     plan = fused_plan(bank.shape, axes, form, _TILE)
-    shifts, chunks = grouped(plan.places, 4), min(len(images) * plan.tiles, _MOST_CHUNKS)
+    shifts, chunks = grouped(plan.places, 4), _chunks(len(images) * plan.tiles)
     mosaic = CPU.empty((len(images), *plan.mosaic_shape), dtype)
     groups = -(-count // QUADS)
     shapes = (form.points, groups, len(shifts), QUADS, 4), (count, spline.pieces, spline.terms), (count,)
@@ -42,7 +42,8 @@ def gradients(
     size = 2 * plan.tile[0] // form.rows * plan.tile[1]
 
     def share(start: int, stop: int) -> None:
-        work = plan.buffers(2, size, dtype), np.empty(size // LANES, np.intp), empty_bins(spline)
+        places = CPU.empty((1024,), np.int32)  # enough to be aligned: loads wait long for a store over two cache lines
+        work = plan.buffers(2, size, dtype), np.empty(size // LANES, np.intp), (empty_bins(spline)[0], places)
         kernel(start, stop, (images, upstream), plan.border, filters, shifts, args, plan.tile, work, mosaic, sums)
 
     threads.run(share, chunks, 6 * len(images) * plan.nanoseconds)
@@ -50,6 +51,11 @@ def gradients(
     blocks, moments, by_linear = (part.sum(0) for part in sums)
     by_taps = blocks.swapaxes(2, 3).reshape(form.points, -1, shifts.size)[:, :count, : len(plan.places)]
     return plan.filters_adjoint(by_taps), spline.weight_gradient(moments), by_linear
+
+
+def _chunks(tiles: int) -> int:
+    """A power of two, to share out evenly. Each has sums of its own to clear and add up, so it takes a few tiles."""
+    return min(tiles, max(_FEWEST_CHUNKS, min(2 ** (tiles // 8).bit_length(), _MOST_CHUNKS)))
 
 
 @cache
@@ -93,8 +99,7 @@ def _backward(value_and_slope: Callable[..., Any], form: Winograd, block: Block)
         mosaic: Any,
         totals: Any,
     ) -> None:
-        (window, lines, held, own_sums), all_runs, (copies, _) = work
-        bins = copies, lanes.scratch(np.int32, LANES)  # aligned, or loads would wait long for the store before them
+        (window, lines, held, own_sums), all_runs, bins = work
         blocks, moments, by_linear = totals
         batch, _, image_rows, image_cols = inputs[0].shape
         tiles = batch * ((image_rows + tile[0] - 1) // tile[0]) * ((image_cols + tile[1] - 1) // tile[1])

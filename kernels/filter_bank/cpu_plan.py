@@ -23,14 +23,14 @@ class Block(NamedTuple):
 
     @classmethod
     def quickest(cls, lines: int, taps: int) -> "Block":
-        """For so many rows of so many taps. A block costs its sums, at least 4 for their latency, and its loads."""
+        """For so many rows of so many taps. A block costs its sums, at least 4 for their latency, and its lines."""
+        spans = -(-taps // min(_MOST_SUMS, LANES + 1))
+        span = -(-taps // spans)
 
-        def cost(block: Block) -> float:
-            blocks = -(-lines * -(-taps // block.taps) // block.lines)
-            return blocks * (max(block.lines * block.taps, 4) + 1 + block.lines / 4)
+        def cost(number: int) -> int:
+            return -(-lines * spans // number) * (max(number * span, 4) + 1 + number)
 
-        spans = range(1, min(_MOST_SUMS, LANES + 1) + 1)
-        return min((cls(number, span) for span in spans for number in range(1, _MOST_SUMS // span + 1)), key=cost)
+        return cls(min(range(1, _MOST_SUMS // span + 1), key=cost), span)
 
 
 class FusedPlan:

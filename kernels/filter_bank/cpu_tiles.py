@@ -66,6 +66,20 @@ def copy_run(source: Any, origin: Any, count: Any, target: Any, at: Any) -> None
 
 
 @shared
+def add_run(source: Any, origin: Any, count: Any, target: Any, at: Any) -> None:
+    if count == 1:  # a mirrored border is all such runs, and a masked store is slow
+        target.flat[at] += source.flat[origin]
+        return
+    whole = count & -LANES
+    for j in range(0, whole, LANES):
+        lanes.store(target, at + j, LANES, lanes.load(target, at + j, LANES) + lanes.load(source, origin + j, LANES))
+    if whole < count:
+        rest = count - whole
+        total = lanes.load(target, at + whole, rest) + lanes.load(source, origin + whole, rest)
+        lanes.store(target, at + whole, rest, total)
+
+
+@shared
 def clear_rows(target: Any, at: Any, rows: Any, stride: Any, cols: Any) -> None:
     """Zero a block whose width is a multiple of `LANES`."""
     for row in range(rows):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 # Rounding errors are 4.5, 10 and 24 times those of the plain sum with 8, 10 and 12 points, and 60 times with 14.
-_MOST_POINTS, _MOST_ROWS = 12, 6
+_MOST_POINTS, _MOST_ROWS = 12, 8
 
 
 class Winograd(NamedTuple):
@@ -49,7 +49,8 @@ def _evaluation(count: int, terms: int) -> np.ndarray:
     """From a polynomial's coefficients to its values at the points. These are within 4% of the best conditioned."""
     positive = np.tan(np.arange(1, count // 2) * np.pi / count) ** 0.75
     finite = np.r_[0, np.outer(positive, (1, -1)).ravel()]
-    return np.vstack([np.eye(terms)[-1], np.vander(finite, terms, increasing=True)])
+    rows = np.vstack([np.eye(terms)[-1], np.vander(finite, terms, increasing=True)])
+    return rows / np.abs(rows).max(axis=1, keepdims=True)  # p and 1/p then share their constants
 
 
 def _factors(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,11 +4,12 @@ Lanes take Python's arithmetic, comparisons, `abs`, `min`, `max` and `math.sqrt`
 written for one sample runs unchanged on `LANES` of them. A scalar operand is converted to the lanes' element type.
 """
 
-from .memory import load, look_up, offset, prefetch, scratch, store
+from .memory import load, offset, prefetch, scratch, store
 from .products import PAIR, add_dots, add_spread, combine, linear_map
 from .quads import add_octets, gather_columns, scatter_columns
 from .squares import transpose
 from .strides import LONGEST_STEP, gather_rows, scatter_rows
+from .tables import lies_by_column, look_up
 from .vectors import (
     FEATURES,
     LANES,
@@ -55,6 +56,7 @@ __all__ = [
     "gather_rows",
     "lane",
     "lane_numbers",
+    "lies_by_column",
     "linear_map",
     "load",
     "look_up",

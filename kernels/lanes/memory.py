@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .vectors import _I32, LANES, Lanes, _as_lanes, _call, _element, _first, _indices, _suffix
+from .vectors import _I32, LANES, Lanes, _as_lanes, _call, _element, _first, _suffix
 
 
 def _address(context: Any, builder: Any, kind: types.Array, array: Any, offset: Any, count: int) -> Any:
@@ -84,46 +84,6 @@ def scratch(_: Any, like: Any, count: Any) -> Any:
         return array._getvalue()
 
     return kind(like, count), emit
-
-
-@intrinsic
-def look_up(_: Any, table: Any, offset: Any, size: Any, index: Any) -> Any:
-    """table[offset + index], for int32 lanes of indices below `size`.
-
-    A float32 table of 32 entries is permuted in registers, which is several times quicker than a load for each lane.
-    """
-
-    def gathered(context: Any, builder: Any, array: Any, start: Any, index: Any) -> Any:
-        data = builder.gep(context.make_array(table)(context, builder, array).data, [start])
-        result = context.get_value_type(Lanes(table.dtype))(None)
-        for number in map(_I32, range(LANES)):
-            element = builder.load(builder.gep(data, [builder.extract_element(index, number)]))
-            result = builder.insert_element(result, element, number)
-        return result
-
-    def permuted(context: Any, builder: Any, array: Any, start: Any, index: Any) -> Any:
-        first = _address(context, builder, table, array, start, LANES)
-        parts = [builder.load(builder.gep(first, [_I32(part)]), align=4) for part in range(32 // LANES)]
-        if LANES == 16:
-            return _call(builder, "llvm.x86.avx512.vpermi2var.ps.512", parts[0].type, parts[0], index, parts[1])
-        parts = [_call(builder, "llvm.x86.avx2.permps", part.type, part, index) for part in parts]
-        for bit in (3, 4):
-            odd = builder.icmp_signed("<", builder.shl(index, _indices([31 - bit] * LANES)), index.type(None))
-            parts = [builder.select(odd, high, low) for low, high in zip(parts[::2], parts[1::2], strict=True)]
-        return parts[0]
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array, start, count, index = args
-        if table.dtype != types.float32 or LANES < 8:
-            return gathered(context, builder, array, start, index)
-        result = cgutils.alloca_once(builder, context.get_value_type(signature.return_type))
-        with builder.if_else(builder.icmp_signed("==", count, count.type(32))) as branches:
-            for branch, fetch in zip(branches, (permuted, gathered), strict=True):
-                with branch:
-                    builder.store(fetch(context, builder, array, start, index), result)
-        return builder.load(result)
-
-    return Lanes(table.dtype)(table, types.intp, types.intp, index), emit
 
 
 @intrinsic

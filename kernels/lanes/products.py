@@ -204,7 +204,7 @@ def linear_map(*factors: np.ndarray, add: bool = False) -> Any:
         def weighted_sum(row: np.ndarray, values: list[Any]) -> Any:
             terms = [  # a weight of 1 comes first, where it saves a product
                 builder.fmul(values[n], _broadcast(builder, zero.type.element(float(row[n]))), flags=_FUSE)
-                for n in sorted(np.flatnonzero(row), key=lambda n: row[n] != 1)
+                for n in sorted(np.flatnonzero(row), key=lambda n: abs(row[n] - 1))
             ]
             return reduce(partial(builder.fadd, flags=_FUSE), terms)
 

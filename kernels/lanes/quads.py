@@ -28,6 +28,14 @@ def _transposed(builder: Any, rows: Sequence[Any]) -> list[Any]:
     ]
 
 
+def _joined(builder: Any, quads: list[Any]) -> Any:
+    """`QUADS` quads as one register."""
+    while len(quads) > 1:
+        both = _indices(range(2 * quads[0].type.count))
+        quads = [builder.shuffle_vector(a, b, both) for a, b in zip(quads[::2], quads[1::2], strict=True)]
+    return quads[0]
+
+
 def _spread(builder: Any, vector: Any, group: int) -> Any:
     """Lane 4q + `group` of `vector`, four times in each quarter q."""
     return builder.shuffle_vector(vector, vector, _indices([i - i % 4 + group for i in range(LANES)]))
@@ -56,10 +64,7 @@ def gather_columns(_: Any, array: Any, origin: Any, stride: Any, offsets: Any, w
             addresses = _quad_addresses(context, builder, signature, args, group)
             for row, weight in enumerate(cgutils.unpack_tuple(builder, args[4])):
                 quads = [builder.load(address, align=4) for address in addresses[row]]
-                while len(quads) > 1:
-                    both = _indices(range(2 * quads[0].type.count))
-                    quads = [builder.shuffle_vector(a, b, both) for a, b in zip(quads[::2], quads[1::2], strict=True)]
-                term = builder.fmul(quads[0], _spread(builder, weight, group), flags=_FUSE)
+                term = builder.fmul(_joined(builder, quads), _spread(builder, weight, group), flags=_FUSE)
                 sums[group] = builder.fadd(sums[group], term, flags=_FUSE) if row else term
         return context.make_tuple(builder, result, _transposed(builder, sums))
 

@@ -15,7 +15,7 @@ from numba.extending import overload
 
 from .. import lanes
 from ..arithmetic import HALF, ZERO, floor, real, where
-from ..device import Array, Device, device_of
+from ..device import CPU, Array, Device, device_of
 from ..jit import HELPER_OPTIONS, shared
 
 # By the bits of the type: the terms of each polynomial, and the sigmas beyond the outer centres that the table covers.
@@ -49,7 +49,7 @@ class Spline(NamedTuple):
 
     @property
     def pieces(self) -> int:
-        """About 1.3 sigma each. The usual 31 Gaussians take 32, which the CPU looks up in registers."""
+        """About 1.3 sigma each. The usual 31 Gaussians take 32, which AVX-512 looks up in registers."""
         return 32 * math.ceil((self.size + 10) / 42)
 
     @property
@@ -67,28 +67,32 @@ class Spline(NamedTuple):
         return self.dtype.type(1 / (sigma * unit)), self.dtype.type((start - self.low / sigma) / unit)
 
     def table(self, weights: Array) -> tuple[Any, ...]:
-        """What `locate` and `evaluate` need: the coefficients, flat from (K, terms, pieces), and the pieces' ruler."""
+        """What `locate` and `evaluate` need: the coefficients, flat, and the pieces' ruler.
+
+        The coefficients lie as (K, terms, pieces), or as (K, pieces, terms) where the CPU's lanes want that.
+        """
         device, rows = device_of(weights), weights.reshape(-1, 1, self.size)
         coefficients = device.empty((len(rows), 1, self.terms * self.pieces), self.dtype)  # aligned, for the look-ups
+        by_term = device is not CPU or lanes.lies_by_column(8 * self.dtype.itemsize, self.pieces)
         # A row at a time: one larger product would wake the BLAS's threads, which then spin on our cores.
-        coefficients[...] = rows @ _basis(device, self)
+        coefficients[...] = rows @ _basis(device, self, by_term)
         return (coefficients.reshape(-1), *self.ruler(self.piece_width, self.margin))
 
     def weight_gradient(self, moments: Array) -> Array:
         """The adjoint of `table`, from the sums of upstream t^n in each piece, (K, pieces, terms)."""
-        by_term = moments.swapaxes(1, 2).reshape(len(moments), 1, -1)
-        return (by_term @ _basis(device_of(moments), self).T)[:, 0]
+        return (moments.reshape(len(moments), 1, -1) @ _basis(device_of(moments), self, False).T)[:, 0]
 
 
 @lru_cache(maxsize=16)
-def _basis(device: Device, spline: Spline) -> Array:
-    """Each Gaussian's coefficients, (J, terms * pieces). The nodes include a piece's ends, so that pieces join."""
+def _basis(device: Device, spline: Spline, by_term: bool) -> Array:
+    """Each Gaussian's coefficients, in a row. The nodes include a piece's ends, so that pieces join."""
     nodes = 0.5 * np.cos(np.linspace(0, np.pi, spline.terms))
     sigmas = (np.arange(spline.pieces) + 0.5 + nodes[:, None]) * spline.piece_width - spline.margin
     values = np.exp(-0.5 * (sigmas - np.arange(spline.size)[:, None, None]) ** 2)
     values[values < 1e-20] = 0  # or products with them would be subnormal, which is slow
     coefficients = np.linalg.solve(np.vander(nodes, increasing=True), values)
-    return device.asarray(coefficients.reshape(spline.size, -1), spline.dtype)
+    ordered = coefficients if by_term else coefficients.swapaxes(1, 2)
+    return device.asarray(ordered.reshape(spline.size, -1), spline.dtype)
 
 
 def terms_of(array: Any) -> int:
@@ -96,8 +100,14 @@ def terms_of(array: Any) -> int:
     return _TERMS[8 * array.itemsize]
 
 
-def _fetch(coefficients: Any, start: Any, pieces: Any, piece: Any) -> Any:
-    return coefficients[start + piece]
+def _polynomial(coefficients: Any, start: Any, pieces: Any, piece: Any) -> Any:
+    """What `_term` reads. Lanes fetch all terms at once; a single sample fetches each when it is needed."""
+    return coefficients, start, pieces, piece
+
+
+def _term(polynomial: Any, n: Any) -> Any:
+    coefficients, start, pieces, piece = polynomial
+    return coefficients[np.uint64(start + n * pieces) + np.uint64(np.uint32(piece))]
 
 
 def _whole(x: Any) -> Any:
@@ -110,11 +120,17 @@ def _terms_of(array: Any) -> Any:
     return lambda array: terms
 
 
-@overload(_fetch, jit_options=HELPER_OPTIONS, strict=False)
-def _fetch_compiled(coefficients: Any, start: Any, pieces: Any, piece: Any) -> Any:
-    if isinstance(piece, lanes.Lanes):
-        return lambda coefficients, start, pieces, piece: lanes.look_up(coefficients, start, pieces, piece)
-    return lambda coefficients, start, pieces, piece: coefficients[np.uint64(start) + np.uint64(np.uint32(piece))]
+@overload(_polynomial, jit_options=HELPER_OPTIONS, strict=False)
+def _polynomial_compiled(coefficients: Any, start: Any, pieces: Any, piece: Any) -> Any:
+    if not isinstance(piece, lanes.Lanes):
+        return _polynomial
+    terms = _TERMS[coefficients.dtype.bitwidth]
+    return lambda coefficients, start, pieces, piece: lanes.look_up(coefficients, start, pieces, piece, terms)
+
+
+@overload(_term, jit_options=HELPER_OPTIONS, strict=False)
+def _term_compiled(polynomial: Any, n: Any) -> Any:
+    return (lambda polynomial, n: polynomial[n]) if isinstance(polynomial[0], lanes.Lanes) else _term
 
 
 @overload(_whole, jit_options=HELPER_OPTIONS, strict=False)
@@ -142,12 +158,12 @@ def evaluate(piece: Any, t: Any, table: Any, pieces: Any, k: Any) -> Any:
     """The value and slope of function `k`, by Horner's rule. Whichever goes unused costs nothing."""
     coefficients, scale, _ = table
     terms = terms_of(coefficients)
-    last = (np.int64(k) * terms + terms - 1) * pieces
-    slope = _fetch(coefficients, last, pieces, piece)
-    value = slope * t + _fetch(coefficients, last - pieces, pieces, piece)
+    polynomial = _polynomial(coefficients, np.int64(k) * terms * pieces, pieces, piece)
+    slope = _term(polynomial, terms - 1)
+    value = slope * t + _term(polynomial, terms - 2)
     for step in range(terms - 2):
         slope = slope * t + value
-        value = value * t + _fetch(coefficients, last - (step + 2) * pieces, pieces, piece)
+        value = value * t + _term(polynomial, terms - 3 - step)
     return value, slope * scale
 
 

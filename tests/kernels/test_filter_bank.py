@@ -89,6 +89,14 @@ def test_normal_operator_shares_weights_over_the_batch_and_adds_to_out(device, r
     assert_matches(out, expected, device, np.float32)
 
 
+def test_normal_operator_keeps_faint_pixels_exact_beside_a_bright_one(rng):
+    """A solver's images and weights span many decades, so no rounding error may leak beyond the filters' reach."""
+    image, filters, weights = (rng.random(shape, np.float32) for shape in ((16, 9), (8, 3, 3), (8, 16, 9)))
+    faint = kernels.filter_bank_normal(image, filters, weights)
+    image[1, 4] = 1e8
+    np.testing.assert_array_equal(kernels.filter_bank_normal(image, filters, weights)[4:], faint[4:])
+
+
 def test_an_empty_batch_gives_an_empty_result(device):
     image, filters = device.empty((0, 4, 5)), device.full((2, 3, 3), 1)
     responses = kernels.filter_bank(image, filters)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mfsr import kernels
+from mfsr import UnrolledNetwork, kernels
 from mfsr.kernels import threads
 from mfsr.kernels.device import to_host
 
@@ -29,6 +29,8 @@ def problem(rng, shape, bank, count=31):
         large((3, 37, 131), (74, 3, 5, 5), 31, "reflect", np.float32),
         large((4, 33, 50), (8, 5, 5), 9, "wrap", np.float32),
         large((35, 70), (3, 3, 9), 31, "reflect", np.float64),
+        large((8, 53, 290), (19, 8, 3, 3), 31, "wrap", np.float32),
+        large((27, 40), (5, 9, 7), 40, "reflect", np.float32),
     ],
 )
 def test_forward_pass(device, rng, shape, bank, count, boundary, dtype):
@@ -74,12 +76,12 @@ def test_gradients_match_finite_differences_of_the_reference(device, rng, shape,
         assert np.vdot(gradient, step) == pytest.approx((loss(number, step) - loss(number, -step)) / 2, abs=tolerance)
 
 
-@pytest.mark.parametrize("bank", [(48, 1, 7, 7), (10, 3, 5, 5)])
+@pytest.mark.parametrize("bank", [(48, 1, 7, 7), (19, 3, 5, 5), (5, 2, 11, 3)])
 def test_gradients_match_autograd(rng, bank):
     torch = pytest.importorskip("torch")
-    image, upstream, *parameters = problem(rng, (2, bank[1], 19, 21), bank)
+    image, upstream, *parameters = problem(rng, (2, bank[1], 41, 70), bank)
     u, filters, weights, linear = leaves = [torch.tensor(array, requires_grad=True) for array in (image, *parameters)]
-    rows, cols = (np.pad(np.arange(size), bank[2] // 2, "symmetric") for size in image.shape[2:])
+    rows, cols = (np.pad(np.arange(image.shape[axis]), bank[axis] // 2, "symmetric") for axis in (2, 3))
     responses = torch.nn.functional.conv2d(u[:, :, rows][..., cols], filters)
     centres, sigma = np.linspace(*LIMITS, 31, retstep=True)
     gaussians = torch.exp(-0.5 * ((responses[..., None] - torch.tensor(centres)) / sigma) ** 2)
@@ -90,6 +92,21 @@ def test_gradients_match_autograd(rng, bank):
     gradients = kernels.filter_bank_rbf_gradients(image, upstream, *parameters[:2], limits=LIMITS, linear=parameters[2])
     for gradient, tensor in zip(gradients, expected, strict=True):
         np.testing.assert_allclose(gradient, tensor.numpy(), rtol=0, atol=1e-9 * np.abs(gradient).max())
+
+
+@pytest.mark.parametrize("kind", "abc")
+def test_rounding_in_the_shipped_banks_is_far_below_a_grey_level(rng, kind):
+    """Winograd's form rounds worst on a bright image, whose level cancels only in the sum over the points."""
+    network = UnrolledNetwork.load(f"linescan-{kind}")
+    image = np.clip(0.9 + 0.05 * rng.standard_normal((network.channels, 40, 48)), 0, 1).astype(np.float32)
+    for step in range(len(network.parameters["lambdas"])):
+        bank = network.bank(step)
+        exact = reference.bank_rbf(
+            image.astype(float), bank["filters"], bank["weights"], bank["linear"], bank["limits"]
+        )
+        error = kernels.filter_bank_rbf(image, **bank) - exact
+        assert np.abs(error).max() < 1e-5
+        assert error.std() < 2e-6
 
 
 def test_results_are_the_same_bits_on_any_number_of_threads(rng, monkeypatch):
