@@ -79,7 +79,8 @@ class TorchNetwork:
             name: torch.tensor(values, requires_grad=True) for name, values in network.parameters.items()
         }
         self.kind, self.channels, self.limits = network.kind, network.channels, network.limits
-        self.regulariser, self.blur = (_compile(part) if compiled else part for part in (regulariser, self._blur))
+        self.regulariser = _compile(regulariser) if compiled else regulariser
+        self.blur: Any = _compile(self._blur) if compiled else self._blur
         self.start, self.frames = torch.tensor(observed.start)[:, None], torch.tensor(observed.frames)
         self.weights = torch.tensor(observed.roots if self.kind == "B" else observed.weights)
         matrix = _sampling_matrix(observed)
