@@ -10,7 +10,7 @@ TAKING_OUT = [name for name in NAMES if name not in ("dot", *IN_PLACE)]
 POINTWISE = ("diagonal_product", "rbf", "rbf_derivative")
 
 
-def random_call(name, rng, longest=40):
+def random_call(name, rng, longest=70):
     """Keyword arguments in the signature's order. Every array but the motion is float32."""
 
     def array(*shape):
@@ -22,7 +22,8 @@ def random_call(name, rng, longest=40):
     batch, plane, other, (count,) = sizes(rng.integers(3), 2), sizes(2, longest), sizes(2, longest), sizes(1, 3)
     shape = (*batch, *plane)
     image, filters, weights = array(*shape), array(count, 3, 3), array(count, 9)
-    motion = np.array([[1.5, 0, 0], [0, 1.5, 0]]) + rng.uniform(-1, 1, (count, 2, 3)) * (0.5, 0.5, longest)
+    skew = rng.choice([0, 0.01, 0.3])  # whole steps have a path of their own
+    motion = rng.integers(1, 4) * np.eye(2, 3) + rng.uniform(-1, 1, (count, 2, 3)) * (skew, skew, longest / 4)
     border, two = {"boundary": str(rng.choice(["reflect", "wrap"]))}, {"top": array(), "bottom": np.array(2, "f")}
     warping = {"interpolation": str(rng.choice(["linear", "cubic", "lanczos3"])), **border}
     match name:
