@@ -53,7 +53,7 @@ def _scan(size: str, channels: int) -> tuple[ImagingModel, np.ndarray]:
     rng, shape = np.random.default_rng(0), SHAPES[size]
     frame_shape = covering_shape(_RIG, shape[0])[0], covering_shape(_RIG, shape[1])[1]
     model = ImagingModel(patch_motion(_RIG, shape[0], frame_shape, np.zeros(2)), frame_shape, _RIG.psf, shape)
-    page = np.moveaxis(printed_scene(rng, "hatching", 512), -1, 0)[:channels]
+    page = np.moveaxis(printed_scene(rng, "hatching", 512, channels), -1, 0)
     frames = model.forward(np.tile(page, (8, 8))[:, : shape[0], : shape[1]])
     return model, frames + np.float32(_RIG.noise) * rng.standard_normal(frames.shape, np.float32)
 

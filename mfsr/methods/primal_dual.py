@@ -3,12 +3,20 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
+from ..imaging.buffered import BufferedModel
 from ..imaging.model import ImagingModel
+from ..imaging.psf import GaussianPSF, gaussian_psf
 from ..kernels import variation
 from ..kernels.device import Array, device_of
 
 _RELAXATION = 1.9
 _SLOPE_STEP = 0.15  # of the image's step: slopes are far smaller than intensities
+_SPLIT = 0.1  # e, in |a - b|^2 <= (1 + e) |a|^2 + (1 + 1 / e) |b|^2
+# Output pixels. A Gaussian G of the first sigma has |G|^2 + 0.9 |grad|^2 / 8 <= 1 at every frequency. Below the second,
+# Gaussians that are sampled at whole pixels no longer factor.
+_SET_ASIDE, _LEAST_BLUR = 0.39, 0.7
 
 
 def primal_dual(
@@ -36,11 +44,8 @@ def primal_dual(
     )
     ahead, pull = (device.full(image.shape, 0, image.dtype) for _ in range(2))
     residual, predicted = (device.full(frames.shape, 0, image.dtype) for _ in range(2))
-    # The data and the prior each get half of the bound step * dual step * |operator|^2 <= 1. |grad|^2 and |E|^2 are 8.
-    slope_step = second_order * _SLOPE_STEP * step
-    data_step = 1 / (2 * step * _squared_norm(model, weights))
-    edge_step = 1 / (2 * (8 * step + slope_step))
-    bend_step = 1 / (2 * 8 * _SLOPE_STEP * step)
+    model, slope_step = BufferedModel.of(model), second_order * _SLOPE_STEP * step
+    data_step, edge_step, bend_step = (share / step for share in _dual_steps(model, weights, second_order))
 
     while True:
         moves = variation.descend_image(image, ahead, pull, edges, step, _RELAXATION)
@@ -52,6 +57,23 @@ def primal_dual(
         variation.ascend_data(residual, predicted, frames, weights, data_step, _RELAXATION, robust)
         model.adjoint(residual, pull)
         yield moves
+
+
+def _dual_steps(model: ImagingModel, weights: Array, second_order: int) -> tuple[float, float, float]:
+    """For the data, the edges and the bends: the steps that keep the whole operator's norm within 1, at a step of 1.
+
+    The data and the prior must share that bound. But if B blurs, it passes the low frequencies and the gradient the
+    high ones, and each can have nearly all of it: B = A G, and |B u|^2 <= |A|^2 |G u|^2. |grad|^2 and |E|^2 are 8.
+    """
+    data_share = edge_share = 0.5
+    if isinstance(model.psf, GaussianPSF) and not model.blur_after_sampling:
+        sigmas = model.scale * np.array(model.psf.sigma)
+        if sigmas.min() >= _LEAST_BLUR:
+            model = model.replace(psf=gaussian_psf(np.sqrt(sigmas**2 - _SET_ASIDE**2) / model.scale))
+            data_share, edge_share = 1.0, 0.9
+    edge_step = edge_share / (8 * (1 + second_order * _SPLIT))
+    bend_step = (1 / _SLOPE_STEP - edge_step * (1 + 1 / _SPLIT)) / 8
+    return data_share / _squared_norm(model, weights), edge_step, bend_step
 
 
 def _squared_norm(model: ImagingModel, weights: Array) -> float:

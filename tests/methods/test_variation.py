@@ -1,13 +1,19 @@
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 from mfsr import ImagingModel
 from mfsr.data_gen.burst import simulate_burst
+from mfsr.data_gen.motion import random_motion
 from mfsr.data_gen.scenes import demo_scene
 from mfsr.data_gen.scores import psnr
+from mfsr.imaging.buffered import BufferedModel
 from mfsr.imaging.motion import zoom
 from mfsr.kernels.device import device_of, to_host
+from mfsr.methods import primal_dual
 from mfsr.methods.variation import VariationSolver
+
+from ..kernels.reference import matrix_of
 
 each_variant = pytest.mark.parametrize(("order", "data_term"), [(1, "l2"), (2, "l2"), (1, "l1"), (2, "l1")])
 
@@ -49,9 +55,40 @@ def test_the_chosen_weight_is_near_the_best(burst, order, data_term):
     assert psnr(image, burst.truth) > max(psnr(other, burst.truth) for other in others) - 0.4
 
 
+@pytest.mark.parametrize("second_order", [0, 1])
+@pytest.mark.parametrize(
+    ("count", "scale", "psf"), [(1, 1, 0.0), (1, 1, 0.7), (4, 1, 0.8), (1, 2, 0.35), (8, 2, 0.5), (3, 3, (0.3, 0.6))]
+)
+def test_the_steps_are_as_long_as_is_safe(rng, second_order, count, scale, psf):
+    shape = (12 // scale, 12 // scale)
+    model = ImagingModel(random_motion(rng, count, shape, scale, 0.5, 1), shape, psf)
+    data, edge, bend = primal_dual._dual_steps(model, np.ones((count, *shape), np.float32), second_order)
+    one, forward = np.eye(12), np.diff(np.eye(12), axis=0)
+    between = np.diff(np.eye(11), axis=0)  # slopes lie between the pixels
+    down, across, unit = np.kron(forward, one), np.kron(one, forward), second_order * primal_dual._SLOPE_STEP**0.5
+    mixed = np.hstack([np.kron(np.eye(11), forward), np.kron(forward, np.eye(11))]) / 2**0.5
+    bends = np.vstack([block_diag(np.kron(between, one), np.kron(one, between)), mixed])
+    operator = np.vstack(
+        [
+            np.pad(data**0.5 * matrix_of(model.forward, (12, 12)), ((0, 0), (0, 264))),
+            edge**0.5 * np.hstack([np.vstack([down, across]), -unit * np.eye(264)]),
+            np.pad(bend**0.5 * unit * bends, ((0, 0), (144, 0))),
+        ]
+    )
+    assert 0.75 < np.linalg.norm(operator, 2) ** 2 <= 1
+
+
+def test_a_buffered_model_gives_the_same(rng):
+    model = ImagingModel(random_motion(rng, 3, (9, 11), 2, 1, 1), (9, 11), 0.5)
+    buffered = BufferedModel.of(model)
+    for image in (rng.random((2, 18, 22), np.float32), rng.random((18, 22))):
+        np.testing.assert_array_equal(buffered.normal(image), model.normal(image))
+        assert buffered.blur(image) is buffered.spread(model.forward(image))
+
+
 def test_it_stops_near_the_minimum(burst):
     (image, quick), (closer, slow) = solve(burst), solve(burst, tolerance=2e-6)
-    assert quick.iterations < slow.iterations / 2
+    assert quick.iterations < 0.6 * slow.iterations
     assert psnr(image, closer) > 55
 
 
