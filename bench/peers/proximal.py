@@ -17,7 +17,7 @@ from .scipy import sampling_matrix
 from .tv import TVProblem
 
 # For TV and TGV, the quickest that a search found: the image's step times the weight, and the slope's unit.
-_STEPS, _SLOPE_UNIT = {1: 0.006, 2: 0.032}, 0.39
+_STEPS, _SLOPE_UNIT = {1: 0.006, 2: 0.024}, 0.6
 
 
 def objective(problem: TVProblem, weight: float, planes: np.ndarray) -> float:

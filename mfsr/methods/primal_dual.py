@@ -12,8 +12,8 @@ from ..kernels import variation
 from ..kernels.device import Array, device_of
 
 _RELAXATION = 1.9
-_SLOPE_STEP = 0.15  # of the image's step: slopes are far smaller than intensities
-_SPLIT = 0.1  # e, in |a - b|^2 <= (1 + e) |a|^2 + (1 + 1 / e) |b|^2
+_SLOPE_STEP = 0.4  # of the image's step: slopes are smaller than intensities
+_SPLIT = math.sqrt(_SLOPE_STEP / 8)  # e, in |a - b|^2 <= (1 + e) |a|^2 + (1 + 1 / e) |b|^2
 # Output pixels. A Gaussian G of the first sigma has |G|^2 + 0.9 |grad|^2 / 8 <= 1 at every frequency. Below the second,
 # Gaussians that are sampled at whole pixels no longer factor.
 _SET_ASIDE, _LEAST_BLUR = 0.39, 0.7
