@@ -11,7 +11,7 @@ from ..lanes import LANES
 from . import LARGEST_RADIUS
 
 _ROWS = 4
-_STRIP = 2048  # columns at a time, so that the rows under the kernel stay in cache
+_STRIP = 4096  # columns at a time, so that the rows under the kernel stay in cache
 _PITCH = _STRIP + 2 * LARGEST_RADIUS + 5 * LANES  # a strip with its margins at the largest radius
 _LINES, _SOURCES = _ROWS * _PITCH, 2 * LARGEST_RADIUS + _ROWS
 
@@ -100,6 +100,8 @@ def _blur_rows(start: int, stop: int, images: Any, down: Any, across: Any, wrap:
             for line in range(min(_ROWS, rows - top)):
                 row, at = out[plane, top + line], origin + line * _PITCH
                 for col in range(left, whole, LANES):
+                    lanes.prefetch(image, (top + _ROWS + radius_y + line) * cols + col)  # for the next four rows
+                    lanes.prefetch(row, _ROWS * cols + col)
                     lanes.store(row, col, LANES, _across(lines, at + col, taps))
                 if whole < right:
                     lanes.store(row, whole, right - whole, _across(lines, at + whole, taps))

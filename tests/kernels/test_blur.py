@@ -15,7 +15,7 @@ from .helpers import assert_adjoint, assert_matches, each_boundary, each_dtype, 
         ((1, 1), 1),
         ((3, 5), (0, 4.5)),
         large((2, 131, 77), (2.5, 0.7)),
-        large((45, 2100), 3.1),
+        large((45, 4150), 3.1),
         large((9, 1030), (1, 40)),
     ],
 )
