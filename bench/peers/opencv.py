@@ -18,7 +18,11 @@ from . import scipy
 
 Call = Callable[[], np.ndarray]
 _FLAGS = {"linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC, "lanczos3": cv2.INTER_LANCZOS4}
-_ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-5)  # any looser costs accuracy
+_ECC_STOP = (
+    cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS,
+    50,
+    1e-5,
+)  # within about 15% of the least error that it reaches
 
 
 def warp(image: np.ndarray, motion: Sampling, frame_shape: tuple[int, int], interpolation: str) -> Call:
