@@ -19,12 +19,13 @@ from .smoothing import smooth
 _SMOOTHING = 0.9  # pixels: enough to quell aliasing, which would bias the motion
 _CORRELATED = 4 * math.pi * _SMOOTHING**2  # smoothed pixels to an independent sample
 _THUMBNAIL_PIXELS, _SHORTEST_SIDE = 80 * 80, 16
-# Frames are compared on every n-th row and column. Being smoothed, all but small ones lose little by n = 2.
-_ALL_SAMPLES, _MOST_SAMPLES = 40_000, 200_000
+_MOST_SAMPLES = 200_000  # a frame; a larger one is compared on every n-th row and column
+# Frames whose match is this clear converge fast. They skip every other level, are compared on every other row and
+# column if they have more than so many pixels, and count as settled after a step that is so many times as long.
+_CLEAR, _ALL_SAMPLES, _SOONER = 0.995, 40_000, 5
 _RIM = 8  # pixels about the reference, within which samples beyond it take the warp's quick path
 _STEPS = 12
 _SETTLED, _SETTLED_COARSE = 0.004, 0.05  # pixels of a level
-_CLEAR, _SOONER = 0.995, 5  # frames that match this well converge fast, so a step this many times as long is their last
 _LEAST_OVERLAP = 0.2
 
 
@@ -96,22 +97,27 @@ class Pyramid:
 
     def _improved(self, best: Registration, reference: int, frames: np.ndarray, start: Alignment) -> Registration:
         """`best`, with those of `frames` replaced that match better when refined from `start`."""
-        alignment, match = start, np.zeros(len(frames))
-        for depth in [*range(len(self.levels) - 1, 0, -2), 0]:  # a level's result is good enough for the next but one
+        alignment, depth, clear = start, len(self.levels), False
+        while depth:
+            depth = max(depth - 1 - clear, 0)
             coarse = replace(alignment, motion=_rescaled(alignment.motion, 2.0**-depth))
-            coarse, match = self._refined(depth, reference, frames, coarse)
+            coarse, match = self._refined(depth, reference, frames, coarse, clear)
+            clear = bool(match.min() > _CLEAR)
             alignment = replace(coarse, motion=_rescaled(coarse.motion, 2.0**depth))
+            gaps = corners(alignment.motion - best.alignment.motion[frames], self.levels[0][0].shape[1:])
+            if depth and (best.match[frames] > _CLEAR).all() and np.abs(gaps).max() < _SETTLED_COARSE * 2**depth:
+                return best  # it has only found the same again
         better = match > best.match[frames] + 1e-4
         matches = best.match.copy()
         matches[frames[better]] = match[better]
         return Registration(best.alignment.with_frames(frames[better], alignment[better]), matches)
 
     def _refined(
-        self, depth: int, reference: int, chosen: np.ndarray, alignment: Alignment
+        self, depth: int, reference: int, chosen: np.ndarray, alignment: Alignment, clear: bool
     ) -> tuple[Alignment, np.ndarray]:
         images, good = self.levels[depth]
         device, target, holes = device_of(images), images[reference], good[reference].min() < 1
-        stride = max(math.ceil(math.sqrt(target.size / _MOST_SAMPLES)), 1 + (target.size > _ALL_SAMPLES))
+        stride = max(math.ceil(math.sqrt(target.size / _MOST_SAMPLES)), 1 + (clear and target.size > _ALL_SAMPLES))
         frames, present = (device.asarray(array[chosen.tolist(), ::stride, ::stride]) for array in (images, good))
         spline = np.pad(gaussian_psf(0).on_grid(1, spline=True).apply(target, "reflect"), _RIM, "symmetric")
         shape, thinning = frames.shape[1:], np.eye(2, 3) * stride
