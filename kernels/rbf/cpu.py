@@ -11,6 +11,7 @@ from ..lanes import LANES
 from .spline import Spline, keeping_nan, locate, terms_of
 
 _SEGMENT = 16384  # elements that are summed on their own, whatever the number of threads
+_AHEAD = 512
 _COPIES = 4  # of the moments: neighbouring elements often share a piece, and would wait for each other's sums
 
 
@@ -67,6 +68,8 @@ def _sum_segments(start: int, stop: int, x: Any, upstream: Any, table: Any, bins
         first = number // segments * size + number % segments * _SEGMENT
         last = min(first + _SEGMENT, (number // segments + 1) * size)
         for at in range(first, last, LANES):
+            lanes.prefetch(x, at + _AHEAD)  # the hardware does not foresee masked loads
+            lanes.prefetch(upstream, at + _AHEAD)
             values = lanes.load(x, at, last - at)
             piece, t = locate(values, table, moments.shape[1])
             deposit(bins, piece, keeping_nan(values, t), lanes.load(upstream, at, last - at))
