@@ -160,7 +160,7 @@ def avx2(settings: Settings) -> Iterator[Section]:
     if "+avx2" not in FEATURES:
         raise Skipped("this processor has no AVX2")
     chosen = replace(settings, names=[*settings.names, "usual"])
-    races = yield from _run(chosen, "unrolled", options=["-k", "test_network"], environment=_AVX2)
+    races = yield from _run(chosen, "unrolled", options=["-k", "test_network and not eager"], environment=_AVX2)
     yield _duels(
         "Networks, with both libraries held to AVX2", [replace(r, task=f"AVX2, {r.task}") for r in races], least=3
     )

@@ -33,7 +33,8 @@ def warp_adjoint(frames: np.ndarray, motion: Sampling, image_shape: tuple[int, i
     matrix = sampling_matrix(motion, INTERPOLATIONS[interpolation], image_shape).T.tocsr()
     if frames.ndim == 3:
         return lambda: (matrix @ frames.ravel()).reshape(image_shape)
-    return lambda: (matrix @ frames.reshape(len(frames), -1).T).T.reshape(-1, *image_shape)
+    # A channel at a time is quicker than all at once.
+    return lambda: np.stack([(matrix @ channel.ravel()).reshape(image_shape) for channel in frames])
 
 
 def diagonal_product(x: np.ndarray, diagonal: np.ndarray) -> Call:

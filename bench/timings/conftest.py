@@ -17,7 +17,7 @@ from ..settings import DEFAULT_DATA
 from ..speed import ALONE
 from .cases import DEVICE, SHAPES, Case, Measure
 
-_SECONDS, _SHORTEST_ROUND, _TOO_LONG_TO_REPEAT = 0.15, 2e-4, 1.0
+_SECONDS, _SHORTEST_ROUND, _TOO_LONG_TO_REPEAT = 0.15, 2e-4, 0.5
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -33,11 +33,13 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[Any]) -> No
     def wanted(case: Case) -> bool:
         return case.size in sizes and any(task in case.task for task in tasks) and not (quick and case.slow)
 
-    items[:] = [item for item in items if item.get_closest_marker("ceiling") or wanted(item.callspec.params["case"])]
+    ceilings = [item for item in items if item.get_closest_marker("ceiling")]
+    chosen = [item for item in items if item not in ceilings and wanted(item.callspec.params["case"])]
+    items[:] = chosen and ceilings + chosen
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "ceiling: a limit of the machine, which is measured whatever else is chosen")
+    config.addinivalue_line("markers", "ceiling: a limit of the machine, which is measured beside whatever is chosen")
     if platform.libc_ver()[0] == "glibc":
         # Keep freed memory. Else the peers spend most of their time on page faults, as their temporaries come and go.
         trim_threshold, most_mappings = -1, -4
@@ -47,9 +49,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def measure(benchmark: BenchmarkFixture, case: Case) -> Measure:
-    """`measure(call)` times a call that has been made once already, and returns its result.
+    """`measure(call)` times a call and returns its result.
 
-    It repeats the call for about `_SECONDS`. With `once` it needs no call beforehand, and makes just one.
+    A first, untimed call shows how many fit in `_SECONDS`: so make a quick call beforehand if that might compile. With
+    `once` there is only the timed call.
     """
 
     def run(call: Callable[[], Any], once: bool = False) -> Any:

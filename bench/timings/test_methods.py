@@ -34,10 +34,9 @@ def _cases(size: str) -> list[Case]:
 @each(case for size in SIZES for case in _cases(size))
 def test_method(case: Case, measure: Measure, note: dict[str, Any]) -> None:
     shot, call = burst(case.size), _call(case)
-    once = case.contender == "vidsr" or (case.size == "large" and (case.task, case.contender) != (_REGISTER, OURS))
-    if not once:
+    if case.size == "small" or (case.task, case.contender) == (_REGISTER, OURS):
         call()
-    found = measure(call, once)
+    found = measure(call, once=case.size == "large" or case.contender == "vidsr")
     if case.task == _REGISTER:
         note["motion error"] = motion_error(found, shot)
         assert note["motion error"] < 0.5

@@ -65,6 +65,4 @@ def test_command(case: Case, folder: Path, tmp_path: Path, measure: Measure) -> 
         assert process.returncode == 0, process.stderr
         return process.stderr
 
-    if not first:
-        run()
     assert ("compil" in measure(run, once=first).lower()) == first

@@ -25,7 +25,7 @@ from .cases import DEVICE, SHAPES, Case, Measure, each, ours, peer
 _RIG = LineScanRig.preset("tilt-1.75")
 _TYPES = ("type A", "type B", "type C")
 _PEERS = {
-    f"PyTorch {form}{', compiled' * compiled}": (f"by_{form}", compiled)
+    f"PyTorch {form}{', compiled' if compiled else ', eager'}": (f"by_{form}", compiled)
     for form in ("convolutions", "products")
     for compiled in (False, True)
     if peer("torch_network")
