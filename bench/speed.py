@@ -189,6 +189,8 @@ def _sections(title: str, races: list[Race], columns: dict[str, Any], figures: l
         times.setdefault(race.task, {})[race.size] = 1000 * race.ours["seconds"]
         if race.peers:
             ratios.setdefault(race.task, {})[race.size] = race.speed_over()
+    scaled = [race for race in races if race.size == "large" and ALONE in race.entries]
+    columns = {"over one thread": {race.task: race.speed_over(ALONE) for race in scaled}} | columns
     sizes = {race.size: None for race in races}  # so that every row has its columns in the same order
     for task, row in times.items():
         times[task] = sizes | row | {name: values.get(task) for name, values in columns.items()}

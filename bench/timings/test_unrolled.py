@@ -33,8 +33,8 @@ _PEERS = {
 
 
 def _beside_peers(task: str) -> list[Case]:
-    """The quick run has only type A's peers, uncompiled."""
-    slow = not task.startswith(_TYPES[0])
+    """The quick run has only the eager peers of type A's reconstruction."""
+    slow = task != _TYPES[0]
     return [Case(task), *(Case(task, "usual", name, slow or compiled) for name, (_, compiled) in _PEERS.items())]
 
 
