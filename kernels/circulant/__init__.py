@@ -40,14 +40,14 @@ def spectral_product(image: Array, transfer: Array, *, out: Array | None = None)
             f"transfer must have the spectrum's shape, {shape}, or at least its last 2 axes, not {transfer.shape}"
         )
     schedule = device.schedule(__name__)
-    fused = hasattr(schedule, "fuses") and schedule.fuses(images)
-    if out is not None or fused or not image.size:
-        out = output(out, image.shape, image)
     if not image.size:
-        return out
-    if fused:
+        return output(out, image.shape, image)
+    if hasattr(schedule, "fuses") and schedule.fuses(images):
+        out = output(out, image.shape, image)
         schedule.fused_product(images, transfer.reshape(-1, *shape[-2:]), out.reshape(images.shape))
         return out
+    if out is not None:
+        output(out, image.shape, image)
     spectrum = device.asarray(device.rfft2(image), complex_type)
     parts = spectrum.reshape(-1, transfer.size).view(image.dtype)
     schedule.multiply(parts, transfer.reshape(-1).view(image.dtype), is_complex)
