@@ -36,7 +36,7 @@ def microtext(rng: Generator, size: int) -> np.ndarray:
     """Lines of random characters, from barely legible up."""
     page, top = Page(size, size), -rng.uniform(0, 10)
     while top < size:
-        height = round(_spread(rng, 12, 44))
+        height = round(log_uniform(rng, 12, 44))
         text = "".join(rng.choice(_LETTERS, round(2 * size / height)))
         page.text(complex(-rng.uniform(0, height), top), text, height, bold=rng.random() < 0.4)
         top += height * rng.uniform(0.95, 1.5)
@@ -45,11 +45,11 @@ def microtext(rng: Generator, size: int) -> np.ndarray:
 
 def hatching(rng: Generator, size: int) -> np.ndarray:
     """An engraver's bent lines, which swell with the tone, and cross where it is dark."""
-    tone = _field(rng, size, rng.integers(4, 12))
+    tone = smooth_field(rng, size, rng.integers(4, 12))
     paper = np.ones((size, size), np.float32)
     for darkest in (rng.uniform(0.5, 0.8), rng.uniform(0, 0.5)):
-        period = _spread(rng, 6, 24)
-        position = _ramp(size, rng.uniform(0, np.pi)) + _spread(rng, 2, 60) * _field(rng, size, 4)
+        period = log_uniform(rng, 6, 24)
+        position = _ramp(size, rng.uniform(0, np.pi)) + log_uniform(rng, 2, 60) * smooth_field(rng, size, 4)
         distance = np.abs(position % period - period / 2)
         paper *= _edge(distance - darkest * tone * period / 2)
         tone = np.clip(2 * tone - 0.8, -0.3, 1)
@@ -58,9 +58,9 @@ def hatching(rng: Generator, size: int) -> np.ndarray:
 
 def halftone(rng: Generator, size: int) -> np.ndarray:
     """A turned screen of dots, whose sizes follow a smooth tone."""
-    period, angle = _spread(rng, 7, 24), rng.uniform(0, np.pi / 2)
+    period, angle = log_uniform(rng, 7, 24), rng.uniform(0, np.pi / 2)
     down, across = (_ramp(size, turn) % period - period / 2 for turn in (angle, angle + np.pi / 2))
-    return _edge(np.hypot(down, across) - 0.65 * period * _field(rng, size, rng.integers(4, 16)))
+    return _edge(np.hypot(down, across) - 0.65 * period * smooth_field(rng, size, rng.integers(4, 16)))
 
 
 def calibration_sheet(rng: Generator, size: int) -> np.ndarray:
@@ -69,7 +69,7 @@ def calibration_sheet(rng: Generator, size: int) -> np.ndarray:
     pitch = size / cells
     for row, col in np.ndindex(cells, cells):
         centre, reach = pitch * complex(col + 0.5, row + 0.5), 0.45 * pitch
-        turn, period = np.exp(1j * rng.normal(0, 0.1)) * 1j ** rng.integers(2), _spread(rng, 6, 20)
+        turn, period = np.exp(1j * rng.normal(0, 0.1)) * 1j ** rng.integers(2), log_uniform(rng, 6, 20)
         match rng.integers(4):
             case 0:
                 page.polygon(centre + reach * turn * circle(4) * np.exp(0.25j * np.pi))
@@ -93,7 +93,7 @@ PATTERNS: dict[str, Callable[[Generator, int], np.ndarray]] = {
 
 def printed_scene(rng: Generator, pattern: str, size: int, channels: int = 1) -> np.ndarray:
     """A pattern in ink on grainy paper, often over a second, paler one: float32, (size, size, channels), in 0..1."""
-    grain = _field(rng, size, size // rng.integers(3, 10))[..., None]
+    grain = smooth_field(rng, size, size // rng.integers(3, 10))[..., None]
     scene = (rng.uniform(0.8, 1) - rng.uniform(0, 0.15, channels)) * (1 - rng.uniform(0, 0.06) * grain)
     layers = [(pattern, rng.uniform(0, 0.25) + rng.uniform(0, 0.6) * rng.random(channels) ** 2)]
     if rng.random() < 0.4:
@@ -114,17 +114,16 @@ def with_defects(rng: Generator, scene: np.ndarray) -> np.ndarray:
             if rng.random() < 0.7:
                 page.polygon(place + rng.uniform(0.4, 0.8) * heading * circle(6))
             else:
-                page.line([place, place + _spread(rng, 3, 25) * heading], OVERSAMPLING * rng.uniform(0.5, 1.1))
+                page.line([place, place + log_uniform(rng, 3, 25) * heading], OVERSAMPLING * rng.uniform(0.5, 1.1))
         scene = shade + (scene - shade) * page.pixels()[..., None]
     return scene
 
 
-def _spread(rng: Generator, low: float, high: float) -> float:
-    """A log-uniform draw."""
+def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def _field(rng: Generator, size: int, knots: int | np.integer) -> np.ndarray:
+def smooth_field(rng: Generator, size: int, knots: int | np.integer) -> np.ndarray:
     """A smooth random image in about 0..1."""
     coarse = Image.fromarray(rng.random((knots, knots), np.float32))
     return np.asarray(coarse.resize((size, size), Image.Resampling.BICUBIC))

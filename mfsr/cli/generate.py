@@ -25,6 +25,10 @@ def generate(
     rig: Annotated[
         list[str] | None, Option(metavar="NAME|FILE", help="A preset or rig file; may be repeated.  [default: both]")
     ] = None,
+    burst: Annotated[
+        int | None, Option(metavar="FRAMES", help="Simulate bursts of this many frames, in place of line scans.")
+    ] = None,
+    scale: Annotated[int | None, Option(metavar="N", help="A burst's scale.  [default: 2]")] = None,
     size: Annotated[int, Option(metavar="N", help="The truth's side in pixels.")] = 96,
     colour: Annotated[bool, Option("--colour", "--color", help="Three channels, not grey.")] = False,
     generated: Annotated[
@@ -40,14 +44,16 @@ def generate(
     ] = False,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same samples.")] = 0,
 ) -> None:
-    """Simulate line-scan acquisitions, and write them with their truth as a dataset to train on."""
+    """Simulate line scans or bursts, and write them with their truth as a dataset to train on."""
     from ..data_gen.dataset import generate_dataset
     from ..imaging.linescan import PRESETS, as_rig
     from ..io import check_outputs
 
     if output.suffix.lower() not in (".h5", ".hdf5"):
         raise ValueError(f"{output}: a dataset is an HDF5 file; name it .h5 or .hdf5")
-    rigs = [as_rig(name) for name in rig or PRESETS]
+    rigs = [as_rig(name) for name in rig or (PRESETS if burst is None else ())]
+    if blur_after_sampling and burst is not None:
+        raise ValueError("--blur-after-sampling is for line scans, not for bursts")
     check_outputs([output], existing_files(*rig or ()))
     with progress_bar("reading") as progress:
         report = generate_dataset(
@@ -55,6 +61,8 @@ def generate(
             images,
             samples=samples,
             rigs=[each.replace(blur_after_sampling=True) for each in rigs] if blur_after_sampling else rigs,
+            burst=burst,
+            scale=scale,
             size=size,
             colour=colour,
             generated=generated,
@@ -68,7 +76,8 @@ def generate(
         typer.echo(f"Passed over {len(report.too_small)} images too small for a patch, such as {report.too_small[0]}")
     for split, count in report.sizes.items():
         typer.echo(f"{split}: {count} samples" + (f"; {len(report.images[split])} images" if images else ""))
-    typer.echo(f"Wrote {output}: {'colour' if colour else 'grey'}, {', '.join(each.name for each in rigs)}")
+    cameras = ", ".join(each.name for each in rigs) or f"bursts of {burst} frames"
+    typer.echo(f"Wrote {output}: {'colour' if colour else 'grey'}, {cameras}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
