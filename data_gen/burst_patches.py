@@ -33,7 +33,7 @@ class BurstCamera:
         if scale not in range(1, 9) or frames < 1:
             raise ValueError(f"scale must be a whole number from 1 to 8, and frames at least 1, not {scale}, {frames}")
         self.scale, self.frames, self.size, self.channels, self.augment = scale, frames, size, channels, augment
-        self.facts: dict[str, Any] = {"scale": scale}
+        self.facts: dict[str, Any] = {"scale": scale, "bursts": True}
         self.frame_shape = (-(-size // scale),) * 2
         margin = scale * (2 + 3 * _PSF[2]) + size * (math.radians(_TURN) + _ZOOM) / math.sqrt(2)
         self.smallest_scene = OVERSAMPLING * (size + 2 * math.ceil(margin))

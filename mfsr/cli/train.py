@@ -1,9 +1,10 @@
 """``python -m mfsr.train``"""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -14,26 +15,38 @@ from .options import Device
 
 if TYPE_CHECKING:
     from ..io.dataset import Dataset
-    from ..methods.unrolled import UnrolledNetwork
+    from ..methods.unrolled import Network
 
 
 def train(
-    dataset: Annotated[Path, Argument(metavar="DATASET", help="From python -m mfsr.data_gen, or your own samples.")],
+    datasets: Annotated[
+        list[Path], Argument(metavar="DATASET...", help="From python -m mfsr.data_gen, or your own samples.")
+    ],
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The model to write.")] = Path("model.h5"),
     kind: Annotated[
-        str | None, Option("--type", metavar="A|B|C", help="[default: that of --start, else A if grey and C if colour]")
+        str | None,
+        Option(
+            "--type",
+            metavar="A|B|C|burst",
+            help="[default: that of --start; else burst for simulated bursts, A if grey and C if colour]",
+        ),
     ] = None,
     start: Annotated[
         str | None, Option(metavar="MODEL", help="Fine-tune this shipped model or model file. B can start from A.")
     ] = None,
     iterations: Annotated[int, Option(metavar="N", help="Updates in all.")] = 5000,
-    batch: Annotated[int, Option(metavar="N", help="Samples in each update.")] = 2,
-    optimiser: Annotated[str, Option("--optimiser", "--optimizer", metavar="NAME", help="adam or iipg.")] = "adam",
+    batch: Annotated[int | None, Option(metavar="N", help="Samples in each update.  [default: 2; burst: 8]")] = None,
+    optimiser: Annotated[
+        str | None,
+        Option("--optimiser", "--optimizer", metavar="NAME", help="adam, iipg or soap.  [default: adam; burst: soap]"),
+    ] = None,
     loss: Annotated[str, Option(metavar="NAME", help="Of each patch: rms, mse (the paper's) or psnr.")] = "rms",
     rate: Annotated[float, Option(metavar="FACTOR", help="Scales the optimiser's step sizes.")] = 1.0,
-    steps: Annotated[int | None, Option(metavar="T", help="Unrolled steps.  [default: 10]")] = None,
-    filters: Annotated[int | None, Option(metavar="N", help="Filters in a step.  [default: 48; C: 74]")] = None,
-    size: Annotated[int | None, Option(metavar="N", help="A filter's side.  [default: 7; C: 5]")] = None,
+    steps: Annotated[int | None, Option(metavar="T", help="Unrolled steps.  [default: 10; burst: 7]")] = None,
+    filters: Annotated[
+        int | None, Option(metavar="N", help="Filters in a step.  [default: 48; C: 74; burst: 32]")
+    ] = None,
+    size: Annotated[int | None, Option(metavar="N", help="A filter's side.  [default: 7; C: 5; burst: 3]")] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same model.")] = 0,
     device: Device = "auto",
 ) -> None:
@@ -46,12 +59,12 @@ def train(
     if output.suffix.lower() not in (".h5", ".hdf5"):
         raise ValueError(f"{output}: a model is an HDF5 file; name it .h5 or .hdf5")
     picture = output.with_name(f"{output.stem}.training.png")
-    with Dataset(dataset) as data, progress_bar("reading") as progress:
-        check_outputs([output, picture], [dataset, *([Path(start)] if start and Path(start).is_file() else [])])
-        sizes = {"steps": steps, "filters": filters, "size": size}
-        network = _first_network(data, kind, start, {name: n for name, n in sizes.items() if n is not None}, seed)
-        settings = {"iterations": iterations, "batch": batch, "optimiser": optimiser, "loss": loss, "rate": rate}
-        trainer, shown = Trainer(network, data, device=device, seed=seed, **settings), 0
+    with ExitStack() as stack, progress_bar("reading") as progress:
+        data = [stack.enter_context(Dataset(path)) for path in datasets]
+        check_outputs([output, picture], [*datasets, *([Path(start)] if start and Path(start).is_file() else [])])
+        network = _first_network(data[0], kind, start, _given(steps=steps, filters=filters, size=size), seed)
+        settings = _given(iterations=iterations, batch=batch, optimiser=optimiser, loss=loss, rate=rate, seed=seed)
+        trainer, shown = Trainer(network, data, device=device, **settings), 0
 
         def report(stage: str, fraction: float) -> None:
             nonlocal shown
@@ -69,7 +82,7 @@ def train(
             raise typer.Exit(130) from None
 
     best = max(psnr for _, psnr in trainer.curve)
-    held_out = "validation" if data.sizes["validation"] else "training"
+    held_out = "validation" if all(each.sizes["validation"] for each in data) else "training"
     typer.echo(f"Wrote {output}: type {network.kind}, {best:.2f} dB on {held_out} samples")
     if find_spec("matplotlib"):
         from ..training.plots import plot_training
@@ -80,17 +93,23 @@ def train(
         typer.echo("Plots of the learning curve, filters and activations need Matplotlib: install mfsr's train extra")
 
 
-def _first_network(
-    data: "Dataset", kind: str | None, start: str | None, sizes: dict[str, int], seed: int
-) -> "UnrolledNetwork":
-    from ..methods.unrolled import UnrolledNetwork
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
+
+def _first_network(data: "Dataset", kind: str | None, start: str | None, sizes: dict[str, int], seed: int) -> "Network":
+    from ..methods.unrolled import BurstNetwork, Network, UnrolledNetwork
+
+    kind = kind and ("burst" if kind.lower() == "burst" else kind.upper())
     if start is None:
-        return UnrolledNetwork(kind or ("A" if data.channels == 1 else "C"), scale=data.scale, seed=seed, **sizes)
+        kind = kind or ("burst" if data.attributes.get("bursts") else "A" if data.channels == 1 else "C")
+        if kind == "burst":
+            return BurstNetwork(seed=seed, **sizes)
+        return UnrolledNetwork(kind, scale=data.scale, seed=seed, **sizes)
     if sizes:
         raise ValueError(f"--{next(iter(sizes))} cannot be used with --start, whose sizes are kept")
-    network = UnrolledNetwork.load(start)
-    kind = (kind or network.kind).upper()
+    network = Network.load(start)
+    kind = kind or network.kind
     if (network.kind, kind) == ("A", "B"):
         return network.with_data_term()
     if kind != network.kind:

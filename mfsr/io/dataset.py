@@ -81,10 +81,14 @@ class Dataset:
     def read(self, split: str, indices: Sequence[int] | np.ndarray | slice = slice(None)) -> Batch:
         """Some samples of a split, in the order given; by default all of them."""
         wanted = np.arange(self._size(split))[indices]
-        distinct, places = np.unique(wanted, return_inverse=True)  # HDF5 reads only in rising order
+        fields = {}
         with reading(self.path):
-            arrays = {name: a.asstr() if a.dtype == _TEXT else a for name, a in self._arrays[split].items()}
-            return Batch(**{name: array[distinct][places] for name, array in arrays.items()})
+            for name, array in self._arrays[split].items():
+                reader = array.asstr() if array.dtype == _TEXT else array
+                # One by one: given a list of samples, HDF5 visits every chunk between the first and the last.
+                values = np.array([reader[index] for index in wanted.tolist()], array.dtype)
+                fields[name] = values.reshape(len(wanted), *array.shape[1:])
+        return Batch(**fields)
 
     def batches(self, split: str, size: int, rng: np.random.Generator | None = None) -> Iterator[Batch]:
         """One pass over a split: shuffled by `rng`, or in order. The last batch may be smaller."""

@@ -27,11 +27,15 @@ def read_model(path: Path) -> tuple[Arrays, dict[str, Any]]:
     with reading(path):
         if missing := {"limits", "domain", "history"} - set(facts):
             raise Unusable(f"the model's facts lack {', '.join(sorted(missing))}")
-        steps = parameters["lambdas"].shape
+        steps = parameters["mix"].shape[:1] if "mix" in parameters else parameters["lambdas"].shape
         for prefix in ("", "data_")[: 1 + ("data_filters" in parameters)]:
             filters, weights, linear = (parameters[prefix + name] for name in ("filters", "weights", "linear"))
             if filters.ndim != 5 or {filters.shape[:2], weights.shape[:-1], linear.shape} != {steps + linear.shape[1:]}:
-                raise Unusable(f"the shapes of its {prefix}filters, weights, linear terms and lambdas disagree")
+                raise Unusable(f"the shapes of its {prefix}filters, weights, linear terms and steps disagree")
+        if "mix" in parameters:
+            mix, channels = parameters["mix"], parameters["filters"].shape[2]
+            if mix.ndim != 4 or mix.shape[1] != channels or parameters["damping"].shape != mix.shape[::2]:
+                raise Unusable("the shapes of its filters, mix and damping disagree")
         if not all(np.isfinite(values).all() for values in parameters.values()):
             raise Unusable("its parameters hold NaN or infinity")
     return parameters, facts

@@ -88,18 +88,21 @@ class Modes:
         )
 
 
+def blur_powers(model: ImagingModel, device: Device) -> Array:
+    """|H|^2 on the grid of `rfft2`, for the PSF or for each channel's."""
+    blurs = model.psf.kernels(model.scale)
+    padded = device.full((len(blurs), *model.shape), 0)
+    for plane, blur in zip(padded, blurs, strict=True):
+        plane[: blur.shape[0], : blur.shape[1]] = device.asarray(blur)
+    return np.abs(device.rfft2(padded)) ** 2
+
+
 class Circulant:
     """The inverse of the system's circulant part, 1 / (beta |H|^2 + sum_l G_l |Q_l|^2), on the grid of `rfft2`."""
 
     def __init__(self, device: Device, model: ImagingModel, channels: int) -> None:
         self._device, self._shape = device, model.shape
-        blurs = model.psf.kernels(model.scale)
-        powers = []
-        for blur in blurs:
-            padded = device.full(model.shape, 0)
-            padded[: blur.shape[0], : blur.shape[1]] = device.asarray(blur)
-            powers.append(np.abs(device.rfft2(padded)) ** 2)
-        self._data = device.asarray(np.stack([sum(powers) / len(powers)] * channels))
+        self.power = device.asarray(np.stack([blur_powers(model, device).mean(axis=0)] * channels))
         self._known: dict[bytes, tuple[np.ndarray, Array]] = {}
 
     def inverse(self, precision: np.ndarray, prior: Prior) -> Array:
@@ -107,8 +110,8 @@ class Circulant:
             self._known[key] = self._factors(prior.filters)
         downs, across = self._known[key]
         down = (prior.typical @ downs.reshape(len(downs), -1)).reshape(-1, *downs.shape[1:])
-        out = self._device.empty(self._data.shape)
-        inverse_spectrum(out, self._data, *map(self._device.asarray, (precision, down)), across)
+        out = self._device.empty(self.power.shape)
+        inverse_spectrum(out, self.power, *map(self._device.asarray, (precision, down)), across)
         return out
 
     def _factors(self, filters: np.ndarray) -> tuple[np.ndarray, Array]:

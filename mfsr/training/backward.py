@@ -1,6 +1,4 @@
-"""The loss of a batch, and its gradient by every parameter, by the adjoint of each step."""
-
-import numpy as np
+"""The loss of a batch of scans, and its gradient by every parameter, by the adjoint of each step."""
 
 from .. import kernels
 from ..imaging.model import ImagingModel
@@ -8,12 +6,10 @@ from ..imaging.psf import gaussian_psf
 from ..io.dataset import Batch
 from ..kernels import unrolled
 from ..kernels.device import Array, device_of
-from ..methods.unrolled.network import Parameters, Step, UnrolledNetwork
+from ..methods.unrolled.base import Parameters
+from ..methods.unrolled.network import Step, UnrolledNetwork
 from ..methods.unrolled.observation import Observation
-
-# Each loss is the mean over a batch of mse^power / power, where power 0 stands for log(mse).
-LOSSES = {"mse": 1.0, "rms": 0.5, "psnr": 0.0}
-_LEAST_ERROR = 1e-5  # added to each mse, so that a blank patch cannot take over a batch
+from .losses import loss_and_slope
 
 
 def pose(network: UnrolledNetwork, batch: Batch) -> tuple[Observation, Array]:
@@ -36,16 +32,14 @@ def pose(network: UnrolledNetwork, batch: Batch) -> tuple[Observation, Array]:
 def loss_and_gradients(
     network: UnrolledNetwork, observed: Observation, truth: Array, loss: str
 ) -> tuple[Array, Parameters]:
-    """Klatzer's eq. 7 for "mse"; "rms" and "psnr" weigh easy patches more. The loss stays on the device."""
     tape: list[Step] = []
-    image, power = network.run(observed, tape), LOSSES[loss]
-    error = observed.grid.crop(image).reshape(truth.shape) - truth
-    mse = (error * error).mean(axis=(1, 2, 3), keepdims=True) + _LEAST_ERROR
+    image = network.run(observed, tape)
+    value, slope = loss_and_slope(observed.grid.crop(image).reshape(truth.shape) - truth, truth[0].size, loss)
     gradient = device_of(image).full(image.shape, 0, image.dtype)
     inside = observed.grid.crop(gradient)
-    inside[...] = (error * (2 / error.size * mse ** (power - 1))).reshape(inside.shape)
+    inside[...] = slope.reshape(inside.shape)
     gradient *= (image > 0) & (image < 1)
-    return (mse**power / power if power else np.log(mse)).mean(), backward(network, observed, tape, gradient)
+    return value, backward(network, observed, tape, gradient)
 
 
 def backward(network: UnrolledNetwork, observed: Observation, tape: list[Step], gradient: Array) -> Parameters:

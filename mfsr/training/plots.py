@@ -7,14 +7,16 @@ from matplotlib.figure import Figure
 
 from .. import kernels
 from ..io.atomic import replacing
-from ..methods.unrolled import UnrolledNetwork
+from ..methods.unrolled import Network
 
 _SHOWN = 8  # filters of a step: those with the strongest activations
 
 
-def plot_training(network: UnrolledNetwork, path: Path) -> None:
-    """The last run's learning curve, the lambdas, and the first, middle and last step's filters and activations."""
-    lambdas = network.parameters["lambdas"]
+def plot_training(network: Network, path: Path) -> None:
+    """The last run's learning curve, the data steps, and the first, middle and last step's filters and activations."""
+    parameters = network.parameters
+    label = "lambda" if "lambdas" in parameters else "damping"
+    lambdas = parameters["lambdas"] if "lambdas" in parameters else np.exp(parameters["damping"][:, 0])
     steps = sorted({0, len(lambdas) // 2, len(lambdas) - 1})
     banks = [(step, "") for step in steps] + [(steps[-1], "data_")] * (network.kind == "B")
     figure = Figure(figsize=(12, 3 + 2.8 * len(banks)), layout="constrained")
@@ -23,7 +25,7 @@ def plot_training(network: UnrolledNetwork, path: Path) -> None:
     curve.plot(*np.transpose(network.history[-1]["validation"]), marker=".")
     curve.set(xlabel="update", ylabel="validation PSNR, dB", title=f"Type {network.kind}")
     bars.bar(np.arange(len(lambdas)) + 1, lambdas)
-    bars.set(xlabel="step", ylabel="lambda")
+    bars.set(xlabel="step", ylabel=label)
 
     for row, (step, prefix) in zip(rows, banks, strict=True):
         row.suptitle(f"Step {step + 1}: the {'data term' if prefix else 'regulariser'}'s filters and activations")
@@ -33,7 +35,7 @@ def plot_training(network: UnrolledNetwork, path: Path) -> None:
         activations = np.array(curves) + np.outer(bank["linear"], responses)
         strongest = np.argsort(-np.abs(activations).mean(axis=1))[:_SHOWN]
         for (above, below), k in zip(row.subplots(2, len(strongest), squeeze=False).T, strongest, strict=True):
-            taps = np.moveaxis(bank["filters"][k], 0, -1)
+            taps = np.moveaxis(bank["filters"][k, : network.channels], 0, -1)
             above.imshow(np.clip(0.5 + taps / (2 * np.abs(taps).max()), 0, 1), cmap="gray", vmin=0, vmax=1)
             above.set_axis_off()
             below.plot(responses, activations[k])

@@ -5,22 +5,20 @@ import json
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..imaging.motion import diversity
 from ..io.atomic import check_outputs
-from ..io.dataset import Batch, Dataset
+from ..io.dataset import Dataset
 from ..io.model_file import read_checkpoint, write_checkpoint
 from ..kernels.device import CPU, select_device, to_host
-from ..methods.unrolled import UnrolledNetwork
-from ..methods.unrolled.domain import Domain, density_of
-from ..methods.unrolled.network import Parameters
-from .backward import LOSSES, loss_and_gradients, pose
+from ..methods.unrolled.base import Network, Parameters
+from .lessons import lesson_for
+from .losses import LOSSES
 from .optimisers import OPTIMISERS, Clock
 
 _VALIDATIONS, _VALIDATION_SAMPLES, _VALIDATION_BATCH = 20, 128, 8
@@ -29,14 +27,16 @@ _COLLAPSE = 3.0  # dB below the best: the projection keeps a ruined network's lo
 _WARM_UP, _DECAY = 0.02, 0.7  # the shares of a run over which the step sizes rise from, and fall to, 0
 _GROUPS = ("parameters", "memory", "best")
 
+Source = Dataset | str | os.PathLike[str]
+
 
 class Diverged(ValueError):
     """Training went wrong, and was stopped. `network` is its best state."""
 
-    network: UnrolledNetwork
+    network: Network
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """Everything besides the dataset and the first parameters that decides what a run ends with.
 
@@ -45,7 +45,7 @@ class Settings:
     iterations, batch
         The number of updates, and the samples in each.
     optimiser
-        "adam" or "iipg".
+        "adam", "iipg" or "soap".
     loss
         Each patch's "rms" error, its "mse" as in the paper, or its "psnr".
     rate
@@ -55,8 +55,8 @@ class Settings:
     """
 
     iterations: int = 5000
-    batch: int = 2
-    optimiser: str = "adam"
+    batch: int
+    optimiser: str
     loss: str = "rms"
     rate: float = 1.0
     seed: int = 0
@@ -80,27 +80,28 @@ class _State(NamedTuple):
 
 
 class Trainer:
-    """Trains `network` on a dataset, which is a file or an open `Dataset`. Other keywords are those of `Settings`."""
+    """Trains `network` on a dataset, which is a file or an open `Dataset`, or on several.
+
+    Other keywords are those of `Settings`. By default a line-scan network takes "adam" and batches of 2, and a burst
+    network "soap" and batches of 8.
+    """
 
     def __init__(
-        self,
-        network: UnrolledNetwork,
-        dataset: Dataset | str | os.PathLike[str],
-        *,
-        device: str = "auto",
-        **settings: Any,
+        self, network: Network, dataset: Source | Sequence[Source], *, device: str = "auto", **settings: Any
     ) -> None:
-        self.settings, self.device = Settings(**settings), select_device(device)
-        self.dataset = dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
-        if dataset.channels % network.channels:
-            raise ValueError(f"{dataset.path}: is grey, but a type {network.kind} network needs colour samples")
-        if dataset.scale != network.domain.scale:
-            raise ValueError(f"{dataset.path}: is for scale {dataset.scale}, the network for {network.domain.scale}")
-        seen = dataset.read("train", _spread(dataset.sizes["train"]))
-        self.network = network.replace(domain=_domain_of(dataset, seen)).on(self.device)
-        self._held_out = "validation" if dataset.sizes["validation"] else "train"
-        self._data = {"sizes": dataset.sizes, "shape": dataset.shape, "rigs": sorted(dataset.rigs)} | dataset.attributes
-        digest = hashlib.sha256(json.dumps([asdict(self.settings), self._data]).encode() + seen.truth.tobytes())
+        self._lesson = lesson_for(network)
+        self.settings, self.device = Settings(**self._lesson.defaults._asdict() | settings), select_device(device)
+        sources = [dataset] if isinstance(dataset, Dataset | str | os.PathLike) else dataset
+        self.datasets = [each if isinstance(each, Dataset) else Dataset(each) for each in sources]
+        if not self.datasets:
+            raise ValueError("dataset must name at least one dataset")
+        seen = [each.read("train", _spread(each.sizes["train"])) for each in self.datasets]
+        self.network = network.replace(domain=self._lesson.domain(network, self.datasets, seen)).on(self.device)
+        facts = [{"sizes": d.sizes, "shape": d.shape, "rigs": sorted(d.rigs)} | d.attributes for d in self.datasets]
+        self._data = facts if len(facts) > 1 else facts[0]
+        digest = hashlib.sha256(json.dumps([asdict(self.settings), self._data]).encode())
+        for batch in seen:
+            digest.update(batch.truth.tobytes())
         for _, values in sorted(self.network.parameters.items()):
             digest.update(to_host(values).tobytes())
         self._identity = digest.hexdigest()
@@ -113,7 +114,7 @@ class Trainer:
 
     def train(
         self, output: str | os.PathLike[str] | None = None, progress: Callable[[str, float], None] | None = None
-    ) -> UnrolledNetwork:
+    ) -> Any:
         """Run to the end, and return the network that did best in validation.
 
         With `output` that is saved there, and meanwhile a checkpoint lies beside it, from which the same call resumes.
@@ -121,7 +122,7 @@ class Trainer:
         """
         total, checkpoint = self.settings.iterations, None if output is None else checkpoint_of(Path(output))
         if output is not None and checkpoint is not None:
-            check_outputs([Path(output), checkpoint], [self.dataset.path])
+            check_outputs([Path(output), checkpoint], [each.path for each in self.datasets])
             if checkpoint.exists():
                 self._resume(checkpoint)
         saved, fault = time.monotonic(), None
@@ -148,31 +149,42 @@ class Trainer:
             raise error
         return network
 
-    def validate(self, network: UnrolledNetwork) -> float:
-        """The mean PSNR of some validation samples, or of training samples if the dataset has no others."""
-        wanted, scores = _spread(self.dataset.sizes[self._held_out]), []
-        for first in range(0, len(wanted), _VALIDATION_BATCH):
-            observed, truth = pose(
-                network, self.dataset.read(self._held_out, wanted[first : first + _VALIDATION_BATCH])
-            )
-            error = observed.grid.crop(network.run(observed)).reshape(truth.shape) - truth
-            scores.append(to_host((error * error).mean(axis=(1, 2, 3))))
+    def validate(self, network: Network) -> float:
+        """The mean PSNR of some validation samples, or of training samples if a dataset has no others."""
+        scores = []
+        for dataset in self.datasets:
+            split = "validation" if dataset.sizes["validation"] else "train"
+            wanted = _spread(dataset.sizes[split])
+            for first in range(0, len(wanted), _VALIDATION_BATCH):
+                batch = dataset.read(split, wanted[first : first + _VALIDATION_BATCH])
+                scores.append(to_host(self._lesson(network, batch, dataset.scale).errors(network)))
         return float(-10 * np.log10(np.concatenate(scores) + 1e-10).mean())
+
+    def _samples(self, iteration: int) -> tuple[int, Dataset, np.ndarray]:
+        """An update's epoch, and its samples. Each dataset's batches are spread evenly over an epoch."""
+        size = self.settings.batch
+        counts = [math.ceil(dataset.sizes["train"] / size) for dataset in self.datasets]
+        epoch, place = divmod(iteration, sum(counts))
+        turn = np.argsort(np.concatenate([(np.arange(count) + 0.5) / count for count in counts]), kind="stable")[place]
+        number = int(np.searchsorted(np.cumsum(counts), turn, side="right"))
+        order = np.random.default_rng([self.settings.seed, epoch]).permutation(self.datasets[number].sizes["train"])
+        return epoch, self.datasets[number], order[(turn - sum(counts[:number])) * size :][:size]
 
     def _advance(self) -> str | None:
         """Make one update. Returns what went wrong, if anything did."""
-        state, settings, size = self._state, self.settings, self.dataset.sizes["train"]
-        epoch, place = divmod(state.iteration, math.ceil(size / settings.batch))
-        order = np.random.default_rng([settings.seed, epoch]).permutation(size)
-        batch = pose(self.network, self.dataset.read("train", order[place * settings.batch :][: settings.batch]))
+        state, settings = self._state, self.settings
+        epoch, dataset, samples = self._samples(state.iteration)
+        rng = np.random.default_rng([settings.seed, epoch, state.iteration + 1])
+        lesson = self._lesson(self.network, dataset.read("train", samples), dataset.scale, rng)
         done = (state.iteration + 0.5) / settings.iterations
         clock = Clock(state.iteration + 1, epoch + 1, settings.rate * min(done / _WARM_UP, 1, (1 - done) / _DECAY))
 
         def gradient(parameters: Parameters) -> Parameters:
-            return loss_and_gradients(self.network.replace(parameters=parameters), *batch, settings.loss)[1]
+            return lesson.loss_and_gradients(self.network.replace(parameters=parameters), settings.loss)[1]
 
         with np.errstate(all="ignore"):
-            parameters, memory = OPTIMISERS[settings.optimiser](state.parameters, state.memory, gradient, clock)
+            optimiser = OPTIMISERS[settings.optimiser]
+            parameters, memory = optimiser(state.parameters, state.memory, gradient, clock, lesson.space)
             if not math.isfinite(sum(values.sum() for values in parameters.values())):
                 return "its parameters are no longer finite"
             state = state._replace(iteration=clock.iteration, parameters=parameters, memory=memory)
@@ -190,7 +202,7 @@ class Trainer:
         best = state.parameters if better else state.best
         return state._replace(best=best, curve=[*state.curve, [state.iteration, psnr]])
 
-    def _result(self, fault: str | None) -> UnrolledNetwork:
+    def _result(self, fault: str | None) -> Network:
         record: dict[str, Any] = {"type": self.network.kind, "settings": asdict(self.settings), "dataset": self._data}
         record |= {"device": self.device.name, "validation": self.curve, "diverged": fault}
         history = [*self.network.history, json.loads(json.dumps(record))]
@@ -222,11 +234,3 @@ def checkpoint_of(output: Path) -> Path:
 def _spread(size: int) -> np.ndarray:
     """The indices of some samples from all over a split."""
     return np.linspace(0, size - 1, min(size, _VALIDATION_SAMPLES)).astype(int)
-
-
-def _domain_of(dataset: Dataset, seen: Batch) -> Domain:
-    sigmas = seen.psf.reshape(-1, 2)
-    psf = sigmas.min(axis=0).tolist(), sigmas.max(axis=0).tolist()
-    evenness = float(np.mean([diversity(motion, dataset.shape) for motion in seen.motion]))
-    noise = float(seen.noise.mean())
-    return Domain(dataset.scale, psf, noise, density_of(seen.motion), evenness, dataset.blur_after_sampling)

@@ -94,6 +94,13 @@ class Domain(NamedTuple):
         return noise / self.noise * math.sqrt(self.density / density_of(imaging.motion))
 
 
+class BurstDomain(NamedTuple):
+    """What the training of a burst network saw. An untrained one has no limits."""
+
+    scales: Sequence[int] | None = None
+    psf: Sequence[Sequence[float]] | None = None  # the least and the greatest (row, col) sigma
+
+
 def density_of(motion: np.ndarray) -> float:
     """Samples to an output pixel, for a motion (..., P, 2, 3)."""
     return float((1 / np.abs(np.linalg.det(motion[..., :2]))).sum(axis=-1).mean())

@@ -1,25 +1,18 @@
 """The unrolled network: Klatzer, section 3."""
 
-import copy
-import os
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ... import kernels
 from ...imaging.model import ImagingModel
-from ...io.model_file import read_model, write_model
 from ...kernels import unrolled
-from ...kernels.device import CPU, Array, Device, device_of, to_host
+from ...kernels.device import CPU, Array, device_of
 from . import initial
+from .base import Network, Parameters
 from .domain import Domain
 from .observation import Observation
 
-Parameters = dict[str, Array]
-
-SHIPPED = Path(__file__).parents[2] / "models"
 _SIZES = {"A": (1, 48, 7), "B": (1, 48, 7), "C": (3, 74, 5)}  # channels, filters and their side
 
 
@@ -31,7 +24,7 @@ class Step(NamedTuple):
     influence: Array
 
 
-class UnrolledNetwork:
+class UnrolledNetwork(Network):
     """T steps of  u <- clip(u - sum_i K_i' phi_i'(K_i u) - lambda A'(A u - f), 0, 1),  from the average (eq. 5).
 
     A new network is untrained: `load` gives a trained one, and `mfsr.Trainer` trains one.
@@ -45,16 +38,12 @@ class UnrolledNetwork:
     scale
         Output pixels to a frame pixel.
 
-    Attributes
-    ----------
-    parameters
-        Arrays with the step as first axis: `filters` (T, K, C, h, w), the RBFs' `weights` (T, K, J), each activation's
-        `linear` term (T, K), and `lambdas` (T,). Type B adds `data_filters`, `data_weights` and `data_linear`.
-    domain
-        The inputs that it was trained for.
-    history
-        How it was trained: a record of each run.
+    Beside those of every network, its parameters are `lambdas` (T,), and for type B `data_filters`, `data_weights` and
+    `data_linear`.
     """
+
+    domain: Domain
+    _DOMAIN, _MARK = Domain, "lambdas"
 
     def __init__(
         self,
@@ -71,13 +60,11 @@ class UnrolledNetwork:
             raise ValueError(f"a network's type must be A, B or C, not {kind!r}")
         channels, count, side = _SIZES[kind.upper()]
         count, side = count if filters is None else filters, side if size is None else size
-        if min(steps, count, scale) < 1 or rbfs < 2 or side < 3 or not side % 2:
-            raise ValueError("steps, filters and scale must be at least 1, rbfs at least 2, and size odd and 3 or more")
+        initial.check_sizes(steps, count, side, rbfs, scale)
         parameters = initial.regulariser(steps, count, (channels, side, side), rbfs, seed)
         self.parameters = {name: CPU.asarray(values) for name, values in project(parameters).items()}
         self.limits = {"": initial.LIMITS, "data_": initial.DATA_LIMITS}
-        self.name, self.domain = "untrained", Domain(scale)
-        self.history: list[dict[str, Any]] = []
+        self.name, self.domain, self.history = "untrained", Domain(scale), []
         if kind.upper() == "B":
             self.parameters = self.with_data_term().parameters
 
@@ -89,42 +76,10 @@ class UnrolledNetwork:
     def kind(self) -> str:
         return "B" if "data_filters" in self.parameters else "A" if self.channels == 1 else "C"
 
-    @classmethod
-    def load(cls, model: str | os.PathLike[str]) -> "UnrolledNetwork":
-        """A shipped model, "linescan-a", "linescan-b" or "linescan-c", or a model file."""
-        shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.h5"))}
-        path = shipped.get(str(model), Path(model))
-        if not path.is_file():
-            raise ValueError(f"model must be {', '.join(shipped)} or a model file; there is no {model}")
-        network = cls.__new__(cls)
-        network.parameters, facts = read_model(path)
-        network.limits, network.domain, network.history = facts["limits"], Domain(**facts["domain"]), facts["history"]
-        network.name = path.stem
-        return network
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        facts = {"limits": self.limits, "domain": self.domain._asdict(), "history": self.history}
-        write_model(Path(path), {name: to_host(values) for name, values in self.parameters.items()}, facts)
-
-    def replace(self, **changes: Any) -> "UnrolledNetwork":
-        """This network with some of its attributes changed."""
-        network = copy.copy(self)
-        vars(network).update(changes)
-        return network
-
-    def on(self, device: Device, dtype: DTypeLike = np.float32) -> "UnrolledNetwork":
-        """This network with its parameters on `device`."""
-        return self.replace(parameters={name: device.asarray(array, dtype) for name, array in self.parameters.items()})
-
     def with_data_term(self) -> "UnrolledNetwork":
         """The type B network that computes the same as this one."""
         steps, _, rbfs = self.parameters["weights"].shape
         return self.replace(parameters=initial.data_term(steps, rbfs) | self.parameters).on(CPU)
-
-    def bank(self, step: int, prefix: str = "") -> dict[str, Any]:
-        """The arguments of `kernels.filter_bank_rbf` for a step's regulariser, or with "data_" for its data term."""
-        bank = {name: self.parameters[prefix + name][step] for name in ("filters", "weights", "linear")}
-        return bank | {"limits": (-self.limits[prefix], self.limits[prefix])}
 
     def run(self, observed: Observation, tape: list[Step] | None = None) -> Array:
         """u_T, (planes, H, W), on the observation's grid. Each step is added to `tape`, for the backward pass."""

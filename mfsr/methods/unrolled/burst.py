@@ -1,0 +1,105 @@
+"""A trained prior for any burst: an unrolled network that is told what the Bayesian solver estimated."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import kernels
+from ...kernels import unrolled
+from ...kernels.device import CPU, Array, device_of
+from ...kernels.unrolled.burst import mix_state, plane_dots, read_image
+from . import initial
+from .base import Network
+from .domain import BurstDomain
+from .evidence import CONDITIONS, FEATURES, Evidence
+
+
+class DataStep(NamedTuple):
+    """u - length direction minimises |A u - f|^2_W + damping |change|^2 along `direction`. Scalars are (N,)."""
+
+    direction: Array
+    length: Array
+    damping: Array
+    transfer: Array  # of the preconditioner
+    seen: Array  # A direction
+    curvature: Array  # along the direction
+
+
+class Step(NamedTuple):
+    """What the backward pass needs of one step."""
+
+    state: Array
+    data: DataStep
+    mixed: Array
+
+
+class BurstNetwork(Network):
+    """T steps on a state x of C channels, whose first stands for the image u:
+
+        d <- the step towards the frames from u, preconditioned and of the best length
+        x <- M (x, features, d, 1)
+        x <- x + sum_i K_i' phi_i'(K_i x)
+
+    The other channels are its memory. M and the data step's damping are linear in the `Evidence`'s conditions.
+    A new network is untrained: `load` gives a trained one, and `mfsr.Trainer` trains one.
+
+    Parameters
+    ----------
+    steps, filters, size, rbfs, state
+        T, and each step's filters, their side, the RBFs in each activation, and C.
+
+    Beside those of every network, its parameters are `mix` (T, C, conditions, C + features + 2) and `damping`
+    (T, conditions), which gives a logarithm.
+    """
+
+    kind, channels = "burst", 1
+    domain: BurstDomain
+    _DOMAIN, _MARK = BurstDomain, "mix"
+
+    def __init__(
+        self, *, steps: int = 7, filters: int = 32, size: int = 3, rbfs: int = 11, state: int = 8, seed: int = 0
+    ) -> None:
+        initial.check_sizes(steps, filters, size, rbfs, state)
+        parameters = initial.burst(steps, filters, (state, size, size), rbfs, (FEATURES, CONDITIONS), seed)
+        self.parameters = {name: CPU.asarray(values) for name, values in parameters.items()}
+        self.limits, self.name, self.domain, self.history = {"": initial.BURST_LIMITS}, "untrained", BurstDomain(), []
+
+    def run(self, evidence: Evidence, tape: list[Step] | None = None) -> Array:
+        """The image, (N, H, W), on the evidence's grid. Each step is added to `tape`, for the backward pass."""
+        like, device = evidence.base, device_of(evidence.base)
+        image, shape = (
+            device.empty(like.shape, like.dtype),
+            (len(like), self.parameters["mix"].shape[1], *like.shape[1:]),
+        )
+        state, mixed, following = (device.full(shape, 0, like.dtype) for _ in range(3))
+        state[:, 0] = evidence.features[:, 0]
+        for t, (mix, damping) in enumerate(zip(*self.conditioned(evidence), strict=True)):
+            read_image(image, state, evidence.base, evidence.contrast)
+            data = _data_step(evidence, image, damping)
+            mix[..., -2] *= -data.length[:, None]
+            mix_state(data.direction, evidence.contrast, state, evidence.features, mix, mixed, following)
+            kernels.filter_bank_rbf(mixed, **self.bank(t), out=following, add=True)
+            if tape is not None:
+                tape.append(Step(state, data, mixed))
+                state, mixed = device.empty(shape, like.dtype), device.empty(shape, like.dtype)
+            state, following = following, state
+        read_image(image, state, evidence.base, evidence.contrast)
+        return image
+
+    def conditioned(self, evidence: Evidence) -> tuple[Array, Array]:
+        """Each step's M for each image, (T, N, C, C + features + 2), and its damping, (T, N)."""
+        conditions, device = evidence.conditions, device_of(evidence.base)
+        mix = device.asarray((conditions @ self.parameters["mix"]).swapaxes(1, 2), conditions.dtype)
+        return mix, np.exp(self.parameters["damping"] @ conditions.T) * evidence.precision
+
+
+def _data_step(evidence: Evidence, image: Array, damping: Array) -> DataStep:
+    """The preconditioner is blind to aliasing and to missing samples; the exact line search makes up for that."""
+    model = evidence.model
+    residual = model.forward(image)
+    unrolled.weigh_residual(residual, evidence.frames, evidence.weights)
+    gradient, transfer = model.adjoint(residual), 1 / (evidence.spectrum + damping[:, None, None])
+    direction = kernels.spectral_product(gradient, transfer)
+    seen = model.forward(direction, out=residual)
+    curvature = plane_dots(seen, seen, evidence.weights) + damping * plane_dots(direction, direction) + 1e-20
+    return DataStep(direction, plane_dots(gradient, direction) / curvature, damping, transfer, seen, curvature)
