@@ -21,10 +21,11 @@ from .imaging.motion import as_motion, compose, diversity, scale_of, zoom
 from .imaging.tiles import part_of
 from .io.levels import white_level
 from .kernels.arguments import plane_shape
-from .methods.learned import choose_model
+from .methods.learned import as_network, best_shipped, check_suits
 from .methods.problem import Method, Problem
 from .methods.psf_width import estimate_psf_width, most_detailed, nearest_frames
 from .methods.tiled import NO_ROOM
+from .methods.unrolled import BurstNetwork
 from .methods.vb import WEIGHTINGS
 from .options import Options
 from .selection import Selection, checked_scale
@@ -134,25 +135,27 @@ def plan_scan(frames: Frames, options: Options, refine: bool = True) -> Plan:
 
 def choose_method(plan: Plan, options: Options, dtype: np.dtype) -> tuple[Plan, Method]:
     """The method that was asked for or suits best, and the plan with the noise, if that method needs it."""
-    name, problem = options.method, plan.problem
+    name, problem, channels = options.method, plan.problem, plan.problem.frames.shape[0]
     free = name == "auto" and options.model is None
-    wants_network = name == "learned" or options.model is not None or (free and options.rig is not None)
     psf_estimated = options.psf is None and options.rig is None
     method = Method("vb" if name == "auto" else name, options.uncertainty, psf_estimated=psf_estimated)
-    if wants_network or method.name not in WEIGHTINGS:
-        noise = within_memory(lambda budget: replace(plan.problem, budget=budget).sampled_noise(), options.memory)
-        problem = replace(problem, noise=noise)
-    if not wants_network:
-        return replace(plan, problem=problem), method
-    extremes = problem.frames.extremes()
-    white = white_level(np.array(extremes), options.data_range, dtype)
+    if name not in ("auto", "learned"):
+        return (plan if name in WEIGHTINGS else _with_noise(plan)), method
+
+    network = as_network(best_shipped(options.rig is not None, channels) if options.model is None else options.model)
+    learned, chosen, note = replace(method, name="learned", network=network), plan, f"Model {network.name}"
+    if not isinstance(network, BurstNetwork):
+        chosen, extremes = _with_noise(plan), problem.frames.extremes()
+        white = white_level(np.array(extremes), options.data_range, dtype)
+        learned, note = replace(learned, data_range=white, extremes=extremes), f"{note}, with white at {white:g}"
     try:
-        channels = problem.frames.shape[0]
-        network = choose_model(options.model, problem.model, channels, problem.noise, white, only_if_best=free)
+        check_suits(network, problem.model, channels, chosen.problem.noise, learned.data_range, only_if_best=free)
     except ValueError as error:
         if not free:
             raise
         return replace(plan, notes=[*plan.notes, f"No trained model was used: {error}"]), method
-    notes = [*plan.notes, f"Model {network.name}, with white at {white:g}"]
-    method = replace(method, name="learned", network=network, data_range=white, extremes=extremes)
-    return replace(plan, problem=problem, notes=notes), method
+    return replace(chosen, notes=[*plan.notes, note]), learned
+
+
+def _with_noise(plan: Plan) -> Plan:
+    return replace(plan, problem=replace(plan.problem, noise=plan.problem.sampled_noise()))

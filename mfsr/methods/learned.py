@@ -3,31 +3,37 @@
 import os
 
 from ..imaging.model import ImagingModel
-from .unrolled import UnrolledNetwork
+from .unrolled import BurstNetwork, Network
 from .unrolled.domain import BEST, USABLE
 
-_BEST_SHIPPED = {1: "linescan-b", 3: "linescan-c"}
+_BEST_FOR_SCANS = {1: "linescan-b", 3: "linescan-c"}
 
 
-def choose_model(
-    model: str | os.PathLike[str] | UnrolledNetwork | None,
+def best_shipped(scan: bool, channels: int) -> str:
+    return _BEST_FOR_SCANS.get(channels, _BEST_FOR_SCANS[1]) if scan else "burst"
+
+
+def as_network(model: str | os.PathLike[str] | Network) -> Network:
+    if not isinstance(model, str | os.PathLike | Network):
+        raise ValueError(f"model must be a shipped model's name, a model file or a network, not {model!r}")
+    return model if isinstance(model, Network) else Network.load(model)
+
+
+def check_suits(
+    network: Network,
     imaging: ImagingModel,
     channels: int,
-    noise: float | None,
-    data_range: float,
+    noise: float | None = None,
+    data_range: float = 1.0,
     *,
     only_if_best: bool = False,
-) -> UnrolledNetwork:
-    """The network that `model` names, or else the best shipped one. A ValueError says why it does not suit.
+) -> None:
+    """A ValueError says why the network does not suit. Only one for line scans needs the `noise` and `data_range`.
 
     With `only_if_best`, an input to which it could be adapted, but on which `vb` does better, is refused too.
     """
-    model = _BEST_SHIPPED.get(channels, _BEST_SHIPPED[1]) if model is None else model
-    if not isinstance(model, str | os.PathLike | UnrolledNetwork):
-        raise ValueError(f"model must be a shipped model's name, a model file or an UnrolledNetwork, not {model!r}")
-    network = model if isinstance(model, UnrolledNetwork) else UnrolledNetwork.load(model)
     if channels % network.channels:
         raise ValueError(f"model {network.name} is for colour, but the frames are grey: use linescan-a or linescan-b")
-    if reason := network.domain.mismatch(imaging, noise, data_range, BEST if only_if_best else USABLE):
+    levels = () if isinstance(network, BurstNetwork) else (noise, data_range, BEST if only_if_best else USABLE)
+    if reason := network.domain.mismatch(imaging, *levels):
         raise ValueError(f"model {network.name} {reason}: use the method 'vb', or train one with python -m mfsr.train")
-    return network

@@ -1,5 +1,7 @@
 """The Gaussian posterior of the image, for given weights on the data and in the prior."""
 
+import math
+
 import numpy as np
 
 from .. import kernels
@@ -25,18 +27,21 @@ class Posterior:
 
     def __init__(self, data: Likelihood) -> None:
         self.data, self.device, self.mean = data, data.device, data.average()
-        self._modes, self._circulant = Modes(data.model), Circulant(data.device, data.model, data.channels)
+        self._modes, self.circulant = Modes(data.model), Circulant(data.device, data.model, data.channels)
         density = self._density(data.present)
         self.covered = self.device.asarray(np.clip(density * (1.4 * data.model.scale**2), 0, 1))[None]
         self.area = float(self.covered.sum()) + 1e-9
         self.determined = np.full(data.channels, 0.25 * min(self.area, float(data.present.sum())) + 1e-9)
 
-    def improve(self, prior: Prior, total_weight: np.ndarray, steps: int) -> None:
-        """Take on `prior`, and data whose weights sum to `total_weight`, and move the mean by `steps` of CG."""
+    def improve(self, prior: Prior, total_weight: np.ndarray, steps: int) -> float:
+        """Take on `prior`, and data whose weights sum to `total_weight`, and move the mean by `steps` of CG.
+
+        Returns how far it moved, in its own standard deviations.
+        """
         self.prior, self._precision = prior, total_weight / self.area + 1e-20
         self._filters, self._transfer = (
             self.device.asarray(prior.filters),
-            self._circulant.inverse(self._precision, prior),
+            self.circulant.inverse(self._precision, prior),
         )
         table = self._modes.table(self._precision, prior)
         self._tables = (
@@ -49,9 +54,13 @@ class Posterior:
         if prior.bounds is not None:
             self._pulls = self.device.empty(self.mean.shape)
             pull_within(self.mean, prior.bounds, self.device.asarray(_PULL * self._precision), self._pulls, residual)
+        change = self.mean.copy()
         self.solve(self.mean, residual, steps)
+        change -= self.mean
+        change *= self.covered
         sums = to_host(traces(self.mean, self.covered, *self._tables)).sum(axis=1, dtype=np.float64)
         self.determined, self.spread = sums[:, 0] + 1e-9, sums[:, 1].sum() + 1e-20
+        return math.sqrt(float(kernels.dot(change, change)) / self.spread)
 
     def solve(self, x: Array, residual: Array, steps: int) -> None:
         """In place, x += R residual, as far as `steps` of CG get."""

@@ -1,6 +1,5 @@
 """A reconstruction whose geometry is known, and its solution in one piece by any method."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -17,15 +16,15 @@ from ..imaging.observations import NO_USABLE_PIXEL
 from ..imaging.tiles import Span, part_of, spans
 from ..kernels.device import Device, device_of
 from .average import average
+from .hybrid import HybridSolver
+from .unrolled import BurstNetwork
 from .variation import VariationSolver
-from .vb import WEIGHTINGS, Estimate, VBSolver
+from .vb import WEIGHTINGS, Callback, Estimate, VBSolver
 
 METHODS = ("learned", "tv", "tgv", "average", *WEIGHTINGS)
 
 _SAMPLE_SIDE = 192
 _PSF_DOUBT = 0.7  # of an estimated PSF's variance: what stands for the errors in its width and shape
-
-Callback = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -70,13 +69,15 @@ class Problem:
 
     def solve(self, name: str, rounds: int | None = None, **options: Any) -> Estimate:
         """Solve with one of the Bayesian methods."""
-        solver = VBSolver(self.model, name, refine=self.refine, rounds=rounds)
+        return self.solve_with(VBSolver(self.model, name, refine=self.refine, rounds=rounds), **options)
+
+    def solve_with(self, solver: VBSolver, **options: Any) -> Estimate:
         return solver.solve(*self.frames.load(), noise=self.noise, reference=self.reference, **options)
 
 
 @dataclass(frozen=True)
 class Method:
-    """One of `METHODS`. For "learned", the `network`, the value of white and the `extremes` of the whole frames."""
+    """One of `METHODS`. For "learned", the `network`, and for a scan's, white and the whole frames' `extremes`."""
 
     name: str
     uncertainty: bool
@@ -98,6 +99,8 @@ class Method:
         options: dict[str, Any] = {"uncertainty": self.uncertainty, "callback": callback}
         if self.name in WEIGHTINGS:
             return problem.solve(self.name, **options)
+        if isinstance(self.network, BurstNetwork):
+            return problem.solve_with(HybridSolver(problem.model, self.network, refine=problem.refine), **options)
         model, (frames, good) = problem.model, problem.frames.load()
         # The other methods need the noise and an exact motion, and have no posterior of their own.
         variational = self.name in ("tv", "tgv")

@@ -14,8 +14,9 @@ from ..imaging.observations import NO_USABLE_PIXEL
 from ..imaging.tiles import Layers, Span, stitched
 from ..kernels import threads
 from ..kernels.device import CPU, select_device, to_host
-from .problem import Callback, Method, Problem
-from .vb import Estimate
+from .problem import Method, Problem
+from .unrolled import UnrolledNetwork
+from .vb import Callback, Estimate
 
 NO_ROOM = "even the smallest tile does not fit on the device: free some memory, or use fewer frames"
 
@@ -39,7 +40,8 @@ class TiledSolver:
     cluster: Any = None
 
     def halo(self, problem: Problem) -> int:
-        return self.method.network.reach(problem.model) if self.method.network else 0
+        network = self.method.network
+        return network.reach(problem.model) if isinstance(network, UnrolledNetwork) else 0
 
     def spans(self, problem: Problem) -> tuple[list[Span], list[Span]]:
         """Tiles that fit the device's cache, and the budget."""

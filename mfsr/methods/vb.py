@@ -1,14 +1,13 @@
 """Chantas's variational Bayesian solver."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import kernels
 from ..imaging.alignment import FIXED, KINDS, LOCAL, Alignment
 from ..imaging.basis import Basis
 from ..imaging.grid import Grid
@@ -23,7 +22,9 @@ from .posterior import Posterior
 from .spectrum import Prior
 
 _START_ROUNDS = 2
-_SETTLING_ROUNDS = 3
+SETTLING_ROUNDS = 3
+
+Callback = Callable[[float], None]
 
 
 class Weighting(NamedTuple):
@@ -106,7 +107,7 @@ class VBSolver:
         noise: float | None = None,
         uncertainty: bool = False,
         reference: int = 0,
-        callback: Callable[[float], None] | None = None,
+        callback: Callback | None = None,
     ) -> Estimate:
         """Reconstruct from frames (P, h, w) or (C, P, h, w), on the device that holds them.
 
@@ -125,13 +126,12 @@ class VBSolver:
         alignment = Alignment.of(coarsened(self.model.motion, self.model.scale), len(pixels))
         start = Noise(basis.roughness, None if noise is None else noise / basis.unit, basis.rounding, basis.dark)
         data = Likelihood(grid, basis.into(pixels), good, alignment, reference, start)
-        posterior = Posterior(data)
-        self._iterate(posterior, callback)
+        image, squared_errors = self._infer(Posterior(data), uncertainty, callback or (lambda done: None))
 
         channels = slice(None) if frames.ndim == 4 else 0
         return Estimate(
-            image=basis.back(grid.crop(posterior.mean))[channels],
-            std=basis.deviation(grid.crop(_squared_errors(posterior)))[channels] if uncertainty else None,
+            image=basis.back(grid.crop(image))[channels],
+            std=basis.deviation(grid.crop(squared_errors))[channels] if uncertainty else None,
             motion=self.model.motion
             if self.refine == FIXED
             else compose(zoom(self.model.scale), data.alignment.motion),
@@ -141,39 +141,48 @@ class VBSolver:
             samples=(lambda: (basis.back(data.frames())[channels], data.trust)),
         )
 
-    def _iterate(self, posterior: Posterior, callback: Callable[[float], None] | None) -> None:
-        data, method = posterior.data, self.weighting
-        schedule = chain(
-            islice(priors.stationary(posterior), method.start), islice(method.priors(posterior), self.rounds)
-        )
-        steps = method.steps * max(self.model.scale, 2) // 2  # a finer grid leaves more to the prior, which is slower
-        for number, prior in enumerate(schedule):
-            settled = number >= _SETTLING_ROUNDS
-            data.compare(posterior.mean)
-            if number:
-                data.update_noise(posterior.determined, self.robust)
-            if number and self.robust:
-                data.update_trust(settled)
-            if settled and self.robust:
-                data.update_redundancy()
-            total_weight = data.update_weights(even=not settled)
-            data.update_alignment(self.refine if number else FIXED)
-            if self.robust and number >= _START_ROUNDS:
-                data.update_pattern()
+    def _infer(self, posterior: Posterior, uncertainty: bool, callback: Callback) -> tuple[Array, Array | None]:
+        """The image, and with `uncertainty` its squared errors."""
+        method = self.weighting
+        start = islice(priors.stationary(posterior), method.start)
+        self._iterate(posterior, chain(start, islice(method.priors(posterior), self.rounds)), 0, callback)
+        return posterior.mean, squared_errors_of(posterior) if uncertainty else None
 
-            change = posterior.mean.copy()
-            posterior.improve(prior, total_weight, steps)
+    def _iterate(self, posterior: Posterior, schedule: Iterable[Prior], first: int, callback: Callback) -> None:
+        """A round for each prior of the `schedule`, numbered from `first`, until the image settles."""
+        method = self.weighting
+        for number, prior in enumerate(schedule, first):
+            total_weight = self._update_likelihood(posterior, number)
+            moved = posterior.improve(prior, total_weight, self._steps)
             if number == method.start - 1:
                 posterior.measure_fine_detail()
-            change = (change - posterior.mean) * posterior.covered
-            moved = math.sqrt(float(kernels.dot(change, change)) / posterior.spread)
-            if callback:
-                callback(1 - 0.75 ** (number + 1))
-            if number > max(_SETTLING_ROUNDS, method.start) and moved < method.settled:
+            callback(1 - 0.75 ** (number + 1))
+            if number > max(SETTLING_ROUNDS, method.start) and moved < method.settled:
                 break
 
+    @property
+    def _steps(self) -> int:
+        """A finer grid leaves more to the prior, which is slower."""
+        return self.weighting.steps * max(self.model.scale, 2) // 2
 
-def _squared_errors(posterior: Posterior) -> Array:
+    def _update_likelihood(self, posterior: Posterior, number: int) -> np.ndarray:
+        """Fit all that is known of the frames to the image, and return each channel's total weight."""
+        data, settled = posterior.data, number >= SETTLING_ROUNDS
+        data.compare(posterior.mean)
+        if number:
+            data.update_noise(posterior.determined, self.robust)
+        if number and self.robust:
+            data.update_trust(settled)
+        if settled and self.robust:
+            data.update_redundancy()
+        total_weight = data.update_weights(even=not settled)
+        data.update_alignment(self.refine if number else FIXED)
+        if self.robust and number >= _START_ROUNDS:
+            data.update_pattern()
+        return total_weight
+
+
+def squared_errors_of(posterior: Posterior) -> Array:
     """The posterior's variance, widened: the more fine detail the frames show, the more lies beyond their band."""
     widening = 1.1 * np.clip(posterior.fine_detail, 1.2, 3) ** 0.8
     return posterior.variance() * posterior.device.asarray(widening[:, None, None] ** 2)

@@ -13,9 +13,9 @@ from ..imaging.psf import gaussian_psf
 from ..io.dataset import Dataset
 from ..kernels.device import Array, Device, device_of, to_host
 from ..methods.average import average
-from ..methods.learned import choose_model
+from ..methods.learned import check_suits
 from ..methods.problem import Method, Problem
-from ..methods.unrolled import UnrolledNetwork
+from ..methods.unrolled import Network, UnrolledNetwork
 from ..methods.variation import VariationSolver
 
 BASELINES = ("average", "tv", "tgv", "vb")
@@ -56,19 +56,21 @@ class Sample(NamedTuple):
         return self._replace(imaging=imaging, frames=self.frames[one], truth=self.truth[one])
 
 
-def reconstruct_sample(method: str | UnrolledNetwork, sample: Sample) -> np.ndarray:
+def reconstruct_sample(method: str | Network, sample: Sample) -> np.ndarray:
     """The image, (C, H, W), by a network or one of `BASELINES`. All are clipped to 0..1, as a network's own is."""
     imaging, frames = sample.imaging, sample.frames
     good = device_of(frames).full(frames.shape[1:], 1)
+    if isinstance(method, Network):
+        check_suits(method, imaging, len(frames), sample.noise)
     if isinstance(method, UnrolledNetwork):
-        network = choose_model(method, imaging, len(frames), sample.noise, 1.0)
-        image = network.solve(imaging, frames, good, 1.0, sample.noise)
+        image = method.solve(imaging, frames, good, 1.0, sample.noise)
     elif method in ("tv", "tgv"):
         order = 1 if method == "tv" else 2
         image = np.concatenate([_at_best_weight(sample.channel(c), good, order) for c in range(len(frames))])
     else:
         problem = Problem(imaging, Frames.of(Held(frames, good)), 0, FIXED, sample.noise)
-        image = Method(method, uncertainty=False).solve(problem).image
+        chosen = Method(method, False) if isinstance(method, str) else Method("learned", False, method)
+        image = chosen.solve(problem).image
     return to_host(image).clip(0, 1)
 
 

@@ -47,11 +47,8 @@ class Domain(NamedTuple):
             return None
         if imaging.blur_after_sampling != self.blur_after_sampling:
             return f"was trained with blur_after_sampling={self.blur_after_sampling}"
-        sigmas, (least, most) = _sigmas(imaging), np.multiply(self.psf, np.reshape(bear.psf, (2, 1)))
-        if ((sigmas < least) | (sigmas > most)).any():
-            return f"suits a PSF from {_pair(least)} to {_pair(most)} frame pixels, not {', '.join(map(_pair, sigmas))}"
-        if not _near_gaussian(imaging):
-            return "was trained on Gaussian PSFs, and this kernel is far from a centred, upright Gaussian"
+        if reason := _psf_mismatch(imaging, *np.multiply(self.psf, np.reshape(bear.psf, (2, 1)))):
+            return reason
         if (density := density_of(imaging.motion)) < bear.density * self.density:
             return f"needs about {self.density:.2f} samples to an output pixel, and these frames give {density:.2f}"
         if diversity(imaging.motion, imaging.shape) < bear.diversity * self.diversity:
@@ -65,7 +62,7 @@ class Domain(NamedTuple):
 
     def return_psf(self, imaging: ImagingModel) -> PSF:
         """The PSF for A'. The long steps are tuned to the blur of A'A, so what A lacks of it is added here."""
-        sigmas = _sigmas(imaging)
+        sigmas = sigmas_of(imaging)
         if self.psf is None or (sigmas >= self.psf[0]).all():
             return imaging.psf
         return gaussian_psf(np.sqrt(2 * np.maximum(sigmas, self.psf[0]) ** 2 - sigmas**2))
@@ -100,13 +97,31 @@ class BurstDomain(NamedTuple):
     scales: Sequence[int] | None = None
     psf: Sequence[Sequence[float]] | None = None  # the least and the greatest (row, col) sigma
 
+    def mismatch(self, imaging: ImagingModel) -> str | None:
+        """As for `Domain`. The frames' number, motion and noise may be any."""
+        if self.scales is None or self.psf is None:
+            return None
+        if imaging.scale not in self.scales:
+            return f"is for scale {' or '.join(map(str, self.scales))}, not {imaging.scale}"
+        if imaging.blur_after_sampling:
+            return "was trained with blur_after_sampling=False"
+        return _psf_mismatch(imaging, *np.array(self.psf))
+
+
+def _psf_mismatch(imaging: ImagingModel, least: np.ndarray, most: np.ndarray) -> str | None:
+    if (((sigmas := sigmas_of(imaging)) < least) | (sigmas > most)).any():
+        return f"suits a PSF from {_pair(least)} to {_pair(most)} frame pixels, not {', '.join(map(_pair, sigmas))}"
+    if not _near_gaussian(imaging):
+        return "was trained on Gaussian PSFs, and this kernel is far from a centred, upright Gaussian"
+    return None
+
 
 def density_of(motion: np.ndarray) -> float:
     """Samples to an output pixel, for a motion (..., P, 2, 3)."""
     return float((1 / np.abs(np.linalg.det(motion[..., :2]))).sum(axis=-1).mean())
 
 
-def _sigmas(imaging: ImagingModel) -> np.ndarray:
+def sigmas_of(imaging: ImagingModel) -> np.ndarray:
     """The PSF's standard deviation along (row, col) in frame pixels, for each channel."""
     if isinstance(imaging.psf, GaussianPSF):
         return np.array(imaging.psf.sigma)
@@ -118,7 +133,7 @@ def _sigmas(imaging: ImagingModel) -> np.ndarray:
 def _near_gaussian(imaging: ImagingModel) -> bool:
     if isinstance(imaging.psf, GaussianPSF):
         return True
-    impulse, both = np.zeros((64, 64)), (imaging.psf, gaussian_psf(_sigmas(imaging)))
+    impulse, both = np.zeros((64, 64)), (imaging.psf, gaussian_psf(sigmas_of(imaging)))
     impulse[32, 32] = 1
     given, gaussian = (psf.on_grid(imaging.scale).apply(impulse, "wrap") for psf in both)
     return bool(np.abs(np.fft.rfft2(given - gaussian)).max() < _UNLIKE_A_GAUSSIAN)
