@@ -20,14 +20,14 @@ _PSF = (0.22, 0.45, 1.05)  # frame pixels: the least, the likeliest and the most
 _NOISE = (0.4 / 255, 18 / 255)
 _TURN, _ZOOM = 5.0, 0.03  # the most: in degrees, and as a fraction
 _COMPRESSED = 0.1  # the share of bursts that are JPEG files
-_SHEET = 3  # its side, in the sides that a patch needs
+_SHEET = 2  # its side, in the sides that a patch needs
 
 
 class BurstCamera:
     """Each patch has its own motion, PSF and noise. Its frames come in no order, so the first few are a burst too."""
 
     rigs: Sequence[str] = ("burst",)
-    scenes: Sequence[str] = (*VIEWS, "leaves", "facades", "microtext", *PATTERNS)
+    scenes: Sequence[str] = (*VIEWS, "leaves", "facades", "microtext", "points", *PATTERNS)
 
     def __init__(self, scale: int, frames: int, size: int, channels: int, augment: bool) -> None:
         if scale not in range(1, 9) or frames < 1:
@@ -57,7 +57,7 @@ class BurstCamera:
         if isinstance(source, Path):
             scene = read_scene(source, math.ceil(side / zoom), self.channels, rng)
         else:
-            side, zoom = 2 * self.smallest_scene, max(zoom, 1)
+            side, zoom = 3 * side // 4, max(zoom, 1)
             drawn = math.ceil(side / zoom), self.channels
             scene = VIEWS[source](rng, *drawn) if source in VIEWS else printed_scene(rng, source, *drawn)
         rows, cols = (max(round(zoom * length), self.smallest_scene) for length in scene.shape[:2])

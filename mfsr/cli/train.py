@@ -42,7 +42,7 @@ def train(
     ] = None,
     loss: Annotated[str, Option(metavar="NAME", help="Of each patch: rms, mse (the paper's) or psnr.")] = "rms",
     rate: Annotated[float, Option(metavar="FACTOR", help="Scales the optimiser's step sizes.")] = 1.0,
-    steps: Annotated[int | None, Option(metavar="T", help="Unrolled steps.  [default: 10; burst: 7]")] = None,
+    steps: Annotated[int | None, Option(metavar="T", help="Unrolled steps.  [default: 10; burst: 6]")] = None,
     filters: Annotated[
         int | None, Option(metavar="N", help="Filters in a step.  [default: 48; C: 74; burst: 32]")
     ] = None,

@@ -1,6 +1,4 @@
-"""The Bayesian solver estimates the camera, and a trained network reconstructs."""
-
-from itertools import islice
+"""Both papers in one: the Bayesian solver estimates the camera, and a trained network reconstructs."""
 
 import numpy as np
 
@@ -8,34 +6,47 @@ from ..imaging.alignment import FIXED
 from ..imaging.model import ImagingModel
 from ..imaging.motion import diversity
 from ..kernels.device import Array
-from . import priors
 from .posterior import Posterior
 from .unrolled import BurstNetwork
 from .unrolled.domain import sigmas_of
-from .unrolled.evidence import Camera, Evidence
-from .vb import SETTLING_ROUNDS, Callback, VBSolver, squared_errors_of
+from .unrolled.evidence import Evidence, Findings
+from .vb import WEIGHTINGS, VBSolver
 
-R0=3
-EXTRA=False
+# The estimates settle well before the image does, and the rounds that this saves pay for the network.
+_WEIGHTING = WEIGHTINGS["vb"]._replace(settled=0.25, fewest=4)
 
-class HybridSolver(VBSolver):
-    def __init__(self, model: ImagingModel, network: BurstNetwork, *, refine: tuple[str, ...] = FIXED) -> None:
+
+class Estimator(VBSolver):
+    """`vb`, as far as a burst network needs it."""
+
+    def __init__(self, model: ImagingModel, *, refine: tuple[str, ...] = FIXED) -> None:
         super().__init__(model, "vb", refine=refine)
+        self.weighting = _WEIGHTING
+
+    def findings(self, posterior: Posterior) -> Findings:
+        data, precision = posterior.data, posterior.precision
+        return Findings(
+            data.frames(),
+            data.weights,
+            posterior.mean,
+            posterior.variance(),
+            precision,
+            smoothing=posterior.prior.typical.mean(axis=1) / precision,
+            fine_detail=posterior.fine_detail,
+            width=self.model.scale * np.sqrt(np.mean(sigmas_of(self.model) ** 2)),
+            count=data.used.sum(),
+            diversity=np.array(diversity(data.model.motion[data.used], data.model.shape)),
+        )
+
+
+class HybridSolver(Estimator):
+    """Solves as `VBSolver` does, but the image is that of a `network`, which takes each colour axis alone."""
+
+    def __init__(self, model: ImagingModel, network: BurstNetwork, *, refine: tuple[str, ...] = FIXED) -> None:
+        super().__init__(model, refine=refine)
         self.network = network
 
-    def _infer(self, posterior: Posterior, uncertainty: bool, callback: Callback) -> tuple[Array, Array | None]:
-        data = posterior.data
-        for number, prior in enumerate(priors.stationary(posterior)):
-            total_weight = self._update_likelihood(posterior, max(number, 3) if number==R0 else number)
-            LOG.append((round(float(data.noise.variance[0])**.5,4),round(float(total_weight[0]/posterior.area)),round(float(data.trust.sum()/data.present.sum()),4)))
-            if number==R0 and not EXTRA: break
-            posterior.improve(prior, total_weight, self._steps)
-            if number==R0: break
-        precision = total_weight / posterior.area + 1e-20
-        model = data.model
-        width = self.model.scale * np.sqrt(np.mean(sigmas_of(self.model) ** 2, keepdims=True)[0])
-        camera = Camera(precision, posterior.prior.typical[:, 0] / precision, width, int(data.used.sum()), diversity(model.motion[data.used], model.shape))
-        evidence = Evidence(model, data.frames(), data.weights, posterior.mean, posterior.circulant.power, camera)
-        image = self.network.on(posterior.device).run(evidence)
-        return posterior.mean + posterior.covered * (image - posterior.mean), None
-LOG=[]
+    def _image(self, posterior: Posterior) -> Array:
+        evidence = Evidence(posterior.data.model, posterior.circulant.power, self.findings(posterior))
+        change = self.network.on(posterior.device).run(evidence) - posterior.mean
+        return posterior.mean + posterior.covered * change  # it has not learned what to do where no frame looks

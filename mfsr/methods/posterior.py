@@ -20,6 +20,7 @@ class Posterior:
 
     `mean` is m, (C, H, W). `covered`, (1, H, W), is 1 where frames look, and `area` is its sum. `determined` is
     g = tr(W B R B') for each channel: how many of the image's values the data have settled. `spread` is tr(R).
+    `precision` is the data's for an output pixel.
     """
 
     prior: Prior
@@ -38,12 +39,12 @@ class Posterior:
 
         Returns how far it moved, in its own standard deviations.
         """
-        self.prior, self._precision = prior, total_weight / self.area + 1e-20
+        self.prior, self.precision = prior, total_weight / self.area + 1e-20
         self._filters, self._transfer = (
             self.device.asarray(prior.filters),
-            self.circulant.inverse(self._precision, prior),
+            self.circulant.inverse(self.precision, prior),
         )
-        table = self._modes.table(self._precision, prior)
+        table = self._modes.table(self.precision, prior)
         self._tables = (
             prior.weights,
             self.device.asarray(1 / (len(prior.filters) * prior.typical)),
@@ -53,7 +54,7 @@ class Posterior:
         residual -= kernels.filter_bank_normal(self.mean, self._filters, prior.weights)
         if prior.bounds is not None:
             self._pulls = self.device.empty(self.mean.shape)
-            pull_within(self.mean, prior.bounds, self.device.asarray(_PULL * self._precision), self._pulls, residual)
+            pull_within(self.mean, prior.bounds, self.device.asarray(_PULL * self.precision), self._pulls, residual)
         change = self.mean.copy()
         self.solve(self.mean, residual, steps)
         change -= self.mean
@@ -74,7 +75,7 @@ class Posterior:
         if filters is self.prior.filters:
             amplitudes(self.mean, responses, *self._tables)
             return responses
-        variances = self._modes.response_variances(filters, self._precision, self.prior)
+        variances = self._modes.response_variances(filters, self.precision, self.prior)
         responses *= responses
         responses += self.device.asarray(variances[..., None, None])
         return np.sqrt(responses, out=responses)
@@ -86,15 +87,13 @@ class Posterior:
 
     def measure_fine_detail(self) -> None:
         """Set `fine_detail`: the mean's energy at the highest frequencies, over what a stationary prior expects."""
-        variances = (
-            self._modes.response_variances(_BILAPLACIAN, data * self._precision, self.prior) for data in (0, 1)
-        )
+        variances = (self._modes.response_variances(_BILAPLACIAN, data * self.precision, self.prior) for data in (0, 1))
         self.fine_detail = (self.mean_squares(_BILAPLACIAN) / np.maximum(np.subtract(*variances), 1e-30))[:, 0]
 
     def variance(self) -> Array:
         """diag(R), (C, H, W)."""
         density = self._density(self.data.weights)
-        density /= self.device.asarray(self._precision[:, None, None])
+        density /= self.device.asarray(self.precision[:, None, None])
         pixel_variances(density, *self._tables)
         # Where no frame looks, all that is known is the scene's contrast, which is about 1.
         return density + np.maximum(1 - 4 * self.covered, 0)

@@ -1,7 +1,7 @@
 """Chantas's variational Bayesian solver."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ from .posterior import Posterior
 from .spectrum import Prior
 
 _START_ROUNDS = 2
-SETTLING_ROUNDS = 3
+_SETTLING_ROUNDS = 3
 
 Callback = Callable[[float], None]
 
@@ -38,12 +38,13 @@ class Weighting(NamedTuple):
     settled: float
     rounds: int
     start: int = _START_ROUNDS  # rounds of the stationary prior that come first
+    fewest: int = _SETTLING_ROUNDS + 2  # rounds in all
 
 
 WEIGHTINGS = {
     "vb": Weighting(priors.pooled_student, 4, 0.06, 15),
     "sar": Weighting(priors.stationary, 5, 0.05, 15),
-    "mmtv": Weighting(chantas.mmtv, 5, 0.05, 15, start=6),
+    "mmtv": Weighting(chantas.mmtv, 5, 0.05, 15, start=6, fewest=8),
     # These three get worse as they converge, so they stop early: see docs/chantas.md.
     "alg1": Weighting(chantas.alg1, 8, 0, 2, start=6),
     "alg2": Weighting(chantas.alg2, 8, 0, 2, start=6),
@@ -114,6 +115,30 @@ class VBSolver:
         `good`, (P, h, w), is false where a pixel is missing. `noise` is a standard deviation, estimated if None. The
         result has the brightness of frame `reference`. `callback` hears how far along the solve is, from 0 to 1.
         """
+        posterior, basis = self.infer(frames, good, noise=noise, reference=reference, callback=callback)
+        data, grid, channels = posterior.data, posterior.data.grid, slice(None) if frames.ndim == 4 else 0
+        return Estimate(
+            image=basis.back(grid.crop(self._image(posterior)))[channels],
+            std=basis.deviation(grid.crop(self._squared_errors(posterior)))[channels] if uncertainty else None,
+            motion=self.model.motion
+            if self.refine == FIXED
+            else compose(zoom(self.model.scale), data.alignment.motion),
+            noise=math.sqrt(data.noise.variance.mean()) * basis.unit if noise is None else noise,
+            used=data.used,
+            agreement=data.agreement,
+            samples=(lambda: (basis.back(data.frames())[channels], data.trust)),
+        )
+
+    def infer(
+        self,
+        frames: Array,
+        good: Array | None = None,
+        *,
+        noise: float | None = None,
+        reference: int = 0,
+        callback: Callback | None = None,
+    ) -> tuple[Posterior, Basis]:
+        """The posterior behind `solve`, on a grid with a margin, and the units that it is in."""
         if getattr(frames, "ndim", None) not in (3, 4):
             raise ValueError("frames must be an array of shape (P, h, w) or (C, P, h, w)")
         if noise is not None and not 0 <= noise < math.inf:
@@ -125,49 +150,28 @@ class VBSolver:
         grid = Grid(self.model.replace(psf=basis.psf(self.model.psf)))
         alignment = Alignment.of(coarsened(self.model.motion, self.model.scale), len(pixels))
         start = Noise(basis.roughness, None if noise is None else noise / basis.unit, basis.rounding, basis.dark)
-        data = Likelihood(grid, basis.into(pixels), good, alignment, reference, start)
-        image, squared_errors = self._infer(Posterior(data), uncertainty, callback or (lambda done: None))
+        posterior = Posterior(Likelihood(grid, basis.into(pixels), good, alignment, reference, start))
+        self._iterate(posterior, callback)
+        return posterior, basis
 
-        channels = slice(None) if frames.ndim == 4 else 0
-        return Estimate(
-            image=basis.back(grid.crop(image))[channels],
-            std=basis.deviation(grid.crop(squared_errors))[channels] if uncertainty else None,
-            motion=self.model.motion
-            if self.refine == FIXED
-            else compose(zoom(self.model.scale), data.alignment.motion),
-            noise=math.sqrt(data.noise.variance.mean()) * basis.unit if noise is None else noise,
-            used=data.used,
-            agreement=data.agreement,
-            samples=(lambda: (basis.back(data.frames())[channels], data.trust)),
+    def _iterate(self, posterior: Posterior, callback: Callback | None) -> None:
+        method = self.weighting
+        schedule = chain(
+            islice(priors.stationary(posterior), method.start), islice(method.priors(posterior), self.rounds)
         )
-
-    def _infer(self, posterior: Posterior, uncertainty: bool, callback: Callback) -> tuple[Array, Array | None]:
-        """The image, and with `uncertainty` its squared errors."""
-        method = self.weighting
-        start = islice(priors.stationary(posterior), method.start)
-        self._iterate(posterior, chain(start, islice(method.priors(posterior), self.rounds)), 0, callback)
-        return posterior.mean, squared_errors_of(posterior) if uncertainty else None
-
-    def _iterate(self, posterior: Posterior, schedule: Iterable[Prior], first: int, callback: Callback) -> None:
-        """A round for each prior of the `schedule`, numbered from `first`, until the image settles."""
-        method = self.weighting
-        for number, prior in enumerate(schedule, first):
-            total_weight = self._update_likelihood(posterior, number)
-            moved = posterior.improve(prior, total_weight, self._steps)
+        steps = method.steps * max(self.model.scale, 2) // 2  # a finer grid leaves more to the prior, which is slower
+        for number, prior in enumerate(schedule):
+            moved = posterior.improve(prior, self._update_likelihood(posterior, number), steps)
             if number == method.start - 1:
                 posterior.measure_fine_detail()
-            callback(1 - 0.75 ** (number + 1))
-            if number > max(SETTLING_ROUNDS, method.start) and moved < method.settled:
+            if callback:
+                callback(1 - 0.75 ** (number + 1))
+            if number + 1 >= method.fewest and moved < method.settled:
                 break
-
-    @property
-    def _steps(self) -> int:
-        """A finer grid leaves more to the prior, which is slower."""
-        return self.weighting.steps * max(self.model.scale, 2) // 2
 
     def _update_likelihood(self, posterior: Posterior, number: int) -> np.ndarray:
         """Fit all that is known of the frames to the image, and return each channel's total weight."""
-        data, settled = posterior.data, number >= SETTLING_ROUNDS
+        data, settled = posterior.data, number >= _SETTLING_ROUNDS
         data.compare(posterior.mean)
         if number:
             data.update_noise(posterior.determined, self.robust)
@@ -181,8 +185,10 @@ class VBSolver:
             data.update_pattern()
         return total_weight
 
+    def _image(self, posterior: Posterior) -> Array:
+        return posterior.mean
 
-def squared_errors_of(posterior: Posterior) -> Array:
-    """The posterior's variance, widened: the more fine detail the frames show, the more lies beyond their band."""
-    widening = 1.1 * np.clip(posterior.fine_detail, 1.2, 3) ** 0.8
-    return posterior.variance() * posterior.device.asarray(widening[:, None, None] ** 2)
+    def _squared_errors(self, posterior: Posterior) -> Array:
+        """The posterior's variance, widened: the more fine detail the frames show, the more lies beyond their band."""
+        widening = 1.1 * np.clip(posterior.fine_detail, 1.2, 3) ** 0.8
+        return posterior.variance() * posterior.device.asarray(widening[:, None, None] ** 2)

@@ -12,13 +12,14 @@ from ..methods.unrolled.evidence import Evidence
 
 def backward(network: BurstNetwork, evidence: Evidence, tape: list[Step], gradient: Array) -> Parameters:
     """Take `gradient`, which is by the image, back through the steps."""
-    device, contrast, conditions = device_of(gradient), evidence.contrast, evidence.conditions
+    device, doubt, conditions = device_of(gradient), evidence.doubt, evidence.conditions
+    first_detail, relative = (evidence.start - evidence.base) / evidence.contrast, doubt / evidence.contrast
     slopes = {name: device.empty(values.shape, values.dtype) for name, values in network.parameters.items()}
     mixes, (count, channels, *shape) = network.conditioned(evidence)[0], tape[0].state.shape
     by_state = device.full(tape[0].state.shape, 0, gradient.dtype)
-    by_state[:, 0] = gradient * contrast
+    by_state[:, 0] = gradient * doubt
     inputs = device.full((count, mixes.shape[-1], *shape), 1, gradient.dtype)
-    inputs[:, channels:-2] = evidence.features
+    inputs[:, channels:-3] = evidence.features
     for t in reversed(range(len(tape))):
         state, data, mixed = tape.pop()
         prior = kernels.filter_bank_rbf_gradients(mixed, by_state, **network.bank(t))
@@ -27,16 +28,17 @@ def backward(network: BurstNetwork, evidence: Evidence, tape: list[Step], gradie
         by_state += prior.image
         by_mixed = by_state.reshape(count, channels, -1)
 
-        inputs[:, :channels], inputs[:, -2] = state, data.direction * -data.length[:, None, None] / contrast
+        inputs[:, :channels], inputs[:, -3] = state, first_detail + relative * state[:, 0]
+        inputs[:, -2] = data.direction * -_each(data.length) / doubt
         by_mix = by_mixed @ inputs.reshape(count, inputs.shape[1], -1).swapaxes(1, 2)
         slopes["mix"][t] = conditions.T @ by_mix.swapaxes(0, 1)
-        by_step = (mixes[t, :, None, :, -2] @ by_mixed).reshape(gradient.shape) / -contrast
+        by_detail, by_step = (mixes[t, :, :, -3:-1].swapaxes(1, 2) @ by_mixed).swapaxes(0, 1).reshape(2, count, *shape)
         by_state = (mixes[t, :, :, :channels].swapaxes(1, 2) @ by_mixed).reshape(state.shape)
 
-        by_gradient, by_damping = _data_step_adjoint(evidence, data, by_step)
+        by_gradient, by_damping = _data_step_adjoint(evidence, data, by_step / -doubt)
         slopes["damping"][t] = (by_damping * data.damping) @ conditions
         if t:
-            by_state[:, 0] += contrast * evidence.model.normal(by_gradient, evidence.weights)
+            by_state[:, 0] += relative * by_detail + doubt * evidence.model.normal(by_gradient, evidence.weights)
     return slopes
 
 

@@ -1,140 +1,125 @@
-"""A batch of bursts as the Bayesian solver would hand it to the network, with the errors that it makes."""
+"""Bursts as the Bayesian solver hands them to the network, with the errors that it makes in use."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
 from .. import kernels
-from ..imaging.alignment import within
+from ..imaging.alignment import FIXED, KINDS, within
+from ..imaging.frames import cut
 from ..imaging.model import ImagingModel
-from ..imaging.motion import diversity
+from ..imaging.motion import compose, invert, shift
 from ..imaging.psf import gaussian_psf
-from ..imaging.smoothing import filled_ratio
-from ..io.dataset import Batch
-from ..kernels.device import Array, Device, device_of, to_host
-from ..kernels.unrolled.burst import plane_dots
-from ..methods.cg import conjugate_gradients
-from ..methods.priors import LAPLACIAN
+from ..io.dataset import SPLITS, Dataset
+from ..kernels.device import Array, Device, to_host
+from ..methods.hybrid import Estimator
 from ..methods.spectrum import blur_powers
-from ..methods.unrolled.evidence import Camera, Evidence
+from ..methods.unrolled.evidence import Evidence, Findings
 
-_FRAMES_USED = (0, 0.3, 1), (0.03, 0.35, 1)  # the share of a sample's frames, by quantile
-_REACH = 2.5  # sigmas: samples nearer to the truth's edge see past it
-_LEAST_NOISE = 2e-4
-_UNFITTED = 0.7  # the share of the camera model's misfit that an image cannot take up
-_JITTER, _MISALIGNED, _MISALIGNMENT = 0.003, 0.15, (0.01, 0.15)  # frame pixels: always; and in a share of the bursts
-_PSF_WRONG, _PSF_ERROR = 0.25, (-0.03, 0.08)  # a share of the bursts; the mean and sigma of the error's logarithm
-_MASKED = 0.15  # a share of the batches
-_START_STEPS = 8
+_CROP = 64  # output pixels a side
+_REACH = 2.5  # sigmas: samples nearer to a crop's edge see past it
+_LEAST_ERROR = 1e-3  # of the frames' contrast, as the noise's floor is
+
+# Shares of the samples, and how they are spoilt.
+_FEWEST_FRAMES = 0.5
+_REFINED, _REGISTRATION_ERROR = 0.6, 0.02  # frame pixels
+_MISALIGNED, _MISALIGNMENT = 0.12, (0.01, 0.2)  # which stays, as where one affine motion does not fit
+_PSF_WRONG, _PSF_ERROR = 0.25, (-0.03, 0.08)  # the mean and the sigma of its logarithm
+_MASKED, _NOISE_GIVEN = 0.1, 0.2
 
 
-def pose(
-    batch: Batch, scale: int, device: Device, dtype: np.dtype, rng: np.random.Generator | None = None
-) -> tuple[Evidence, Array, Array]:
-    """The evidence, the truth (N, H, W), and which of its pixels to score. Each colour channel is an image.
+class Solved(NamedTuple):
+    """One sample on the solver's grid and in its units, on the host. `scored` marks where its `truth` is known.
 
-    With `rng`, only some of the frames are used, some samples are missing, and the motion and PSF are at times wrong.
+    `units`, (2, C), are the solver's own rms error, and what its 1 is in the dataset.
     """
-    if rng:
-        count = max(1, round(batch.frames.shape[2] * np.interp(rng.random(), *_FRAMES_USED)))
-        batch = replace(batch, frames=batch.frames[:, :, :count], motion=batch.motion[:, :count])
-    channels, shape, psf = batch.frames.shape[1], batch.truth.shape[2:], batch.psf.reshape(-1, 2)
-    frames, truth = (device.asarray(a.reshape(-1, *a.shape[2:]), dtype) for a in (batch.frames, batch.truth))
-    motion, noise = batch.motion.repeat(channels, axis=0), np.maximum(batch.noise.repeat(channels), _LEAST_NOISE)
-    model = ImagingModel(motion, frames.shape[2:], gaussian_psf(psf), shape, scale=scale)
-    present = device.full(frames.shape[1:], 1)
-    good = np.stack(
-        [within(present, m, shape, _REACH * scale * s.max() + 0.5) for m, s in zip(motion, psf, strict=True)]
+
+    model: ImagingModel
+    sigma: np.ndarray
+    found: Findings
+    truth: np.ndarray
+    scored: np.ndarray
+    units: np.ndarray
+
+
+def solved(dataset: Dataset, split: str, number: int, device: Device) -> Solved:
+    """Solve a sample from some of its frames. At times samples are missing, and the motion or the PSF is wrong."""
+    sample, rng = (
+        dataset.read(split, [number]),
+        np.random.default_rng([SPLITS.index(split), number, dataset.frame_count]),
     )
-    good = device.asarray(good, dtype)
-    density = kernels.gaussian_blur(model.spread(good), 0.7 * scale) * (scale**2 / motion.shape[1])
-
-    frames, variances = _with_misfit(model, frames, good, truth, noise, rng)
-    weights = good / variances
-    precision = to_host(weights.sum(axis=(1, 2, 3)) / (density.sum(axis=(1, 2)) + 1e-9)) + 1e-9
-    if rng:
-        psf = psf * np.exp(rng.normal(*_PSF_ERROR, (len(psf), 1)) * (rng.random((len(psf), 1)) < _PSF_WRONG))
-        model = model.replace(psf=gaussian_psf(psf))
-        weights *= _patchy(frames, rng) if rng.random() < _MASKED else 1
-    smoothing = _smoothing(to_host(truth), psf * scale, precision, rng)
-    evenness = np.array([diversity(each, shape) for each in motion])
-    camera = Camera(precision, smoothing, scale * np.sqrt((psf**2).mean(axis=1)), motion.shape[1], evenness)
-    power = blur_powers(model, device)
-    start = _start(model, frames, weights, power, camera)
-    return Evidence(model, frames, weights, start, power, camera), truth, device.asarray(density > 0.6, dtype)
-
-
-def _with_misfit(
-    model: ImagingModel, frames: Array, good: Array, truth: Array, noise: np.ndarray, rng: np.random.Generator | None
-) -> tuple[Array, Array]:
-    """The frames, misaligned if there is an `rng`, and each sample's variance: the noise's, and more at edges."""
-
-    def each(values: np.ndarray) -> Array:
-        return device_of(frames).asarray(values, frames.dtype).reshape(len(frames), -1, 1, 1)
-
-    predicted, down, across = kernels.warp_with_gradient(model.blur(truth), model.sampling, model.frame_shape)
-    risk, residual = kernels.gaussian_blur(down * down + across * across, 0.8), frames - predicted
-    excess = to_host(plane_dots(residual, residual, good)) - noise**2 * to_host(plane_dots(good, good))
-    slack = _UNFITTED * np.maximum(excess, 0) / (to_host(plane_dots(risk, good)) + 1e-12)
-    if rng:
-        error = (rng.random(len(frames)) < _MISALIGNED) * np.exp(rng.uniform(*np.log(_MISALIGNMENT), len(frames)))
-        shifts = model.scale * (0.7 * error[:, None] + _JITTER) * rng.standard_normal((2, *frames.shape[:2]))
-        frames = frames + each(shifts[0]) * down + each(shifts[1]) * across
-        slack = slack + 0.5 * (model.scale * error) ** 2
-    return frames, each(noise**2) + each(slack) * risk
-
-
-def _patchy(frames: Array, rng: np.random.Generator) -> Array:
-    """1, or 0 in blobs that lie partly at the same places in all frames, as outliers and masks do."""
-    count, _, rows, cols = frames.shape
-    field = rng.standard_normal(frames.shape, np.float32) + rng.standard_normal((count, 1, rows, cols), np.float32)
-    field = kernels.gaussian_blur(field, rng.uniform(0.3, 4))
-    return device_of(frames).asarray(field < rng.uniform(0.3, 1.5) * field.std(), frames.dtype)
-
-
-def _smoothing(
-    truth: np.ndarray, sigmas: np.ndarray, precision: np.ndarray, rng: np.random.Generator | None
-) -> np.ndarray:
-    """The Laplacian's precision over the data's that maximises the evidence, were both stationary.
-
-    In use it is found for a whole image, of which a patch may be an unusual part. So `rng` mixes the batch's spectra.
-    """
-    scene = fft.dctn(truth, axes=(1, 2), norm="ortho") ** 2
-    if rng:
-        share = rng.random((len(scene), 1, 1)) ** 2
-        scene = ((1 - share) * scene + share * scene.mean(axis=0)) * np.exp(rng.normal(0, 0.6, share.shape))
-    down, across = (np.arange(size) / (2 * size) for size in truth.shape[1:])
-    blur = np.exp(
-        -((2 * np.pi) ** 2) * ((sigmas[:, :1, None] * down[:, None]) ** 2 + (sigmas[:, 1:, None] * across) ** 2)
+    count = max(1, round(dataset.frame_count * rng.uniform(_FEWEST_FRAMES, 1)))
+    refined, misaligned = rng.multinomial(1, [_REFINED, _MISALIGNED, 0])[:2]
+    error = refined * _REGISTRATION_ERROR + misaligned * np.exp(rng.uniform(*np.log(_MISALIGNMENT)))
+    motion = compose(
+        sample.motion[0, :count], shift(error * rng.standard_normal((count, 2)) * (np.arange(count) > 0)[:, None])
     )
-    laplacian = _laplacian_power(down, across)
-    seen, smoothing = laplacian * blur * (blur * scene * precision[:, None, None] + 1), np.full(len(scene), 0.05)
-    for _ in range(4):
-        inverse = 1 / (blur + smoothing[:, None, None] * laplacian)
-        smoothing = (blur * inverse).sum(axis=(1, 2)) / (seen * inverse * inverse).sum(axis=(1, 2))
-    return np.clip(smoothing, 1e-6, 1e3)
+    sigma = sample.psf[0].mean(axis=0) * np.exp(rng.normal(*_PSF_ERROR) * (rng.random() < _PSF_WRONG))
+    model = ImagingModel(motion, dataset.frame_shape, sigma, dataset.shape, scale=dataset.scale)
+    frames = device.asarray(sample.frames[0, :, :count])
+    good = device.asarray(_patchy(frames.shape[1:], rng)) if rng.random() < _MASKED else None
+
+    solver = Estimator(model, refine=KINDS if refined and count > 1 else FIXED)
+    posterior, basis = solver.infer(frames, good, noise=sample.noise[0] if rng.random() < _NOISE_GIVEN else None)
+    parts = solver.findings(posterior)
+    found = Findings(*map(to_host, parts[:4]), *np.broadcast_arrays(*parts[4:]))
+    truth, scored, grid = np.zeros_like(found.mean), np.zeros(found.mean.shape[1:], bool), posterior.data.grid
+    grid.crop(truth)[...] = to_host(basis.into(device.asarray(sample.truth[0])))
+    grid.crop(scored)[...] = grid.crop(to_host(posterior.covered)[0]) > 0.5
+    own = np.sqrt(((found.mean - truth) ** 2 * scored).sum(axis=(1, 2)) / max(scored.sum(), 1) + _LEAST_ERROR**2)
+    return Solved(posterior.data.model, sigma, found, truth, scored, np.array([own, np.full(len(own), basis.unit)]))
 
 
-def _start(model: ImagingModel, frames: Array, weights: Array, power: Array, camera: Camera) -> Array:
-    """The posterior's mean under that stationary prior."""
-    device, (rows, cols) = device_of(frames), model.shape
-    precision, smoothing = (
-        device.asarray(v[:, None, None], frames.dtype) for v in (camera.precision, camera.smoothing)
+def _patchy(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """False in blobs that lie partly at the same places in all frames, as outliers and masks do."""
+    field = kernels.gaussian_blur(rng.standard_normal(shape) + rng.standard_normal(shape[1:]), rng.uniform(0.3, 4))
+    return field <= np.quantile(field, rng.uniform(0.6, 0.95))
+
+
+def cropped(
+    samples: Sequence[Solved], device: Device, dtype: np.dtype, rng: np.random.Generator
+) -> tuple[Evidence, Array, Array, Array]:
+    """A batch of one channel of a part of each sample: the evidence, the truth, what to score, and the `units`."""
+    scale, count = samples[0].model.scale, max(len(sample.model.motion) for sample in samples)
+    side = min(_CROP, *(size for sample in samples for size in sample.model.shape))
+    frame_shape = tuple(min(side // scale + 1, size) for size in samples[0].model.frame_shape)
+    crops = [_crop(sample, side, frame_shape, count, rng) for sample in samples]
+    motion, truth, scored, units, *parts = (np.stack(column) for column in zip(*crops, strict=True))
+    sigmas = np.array([sample.sigma for sample in samples])
+    model = ImagingModel(motion, frame_shape, gaussian_psf(sigmas), (side, side), scale=scale)
+    found = Findings(*(device.asarray(part, dtype) for part in parts[:4]), *parts[4:])
+    targets = (device.asarray(array, dtype) for array in (truth, scored, units.T[..., None, None]))
+    return Evidence(model, blur_powers(model, device), found), *targets
+
+
+def _crop(
+    sample: Solved, side: int, frame_shape: tuple[int, ...], count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    """Its motion, truth, score's mask and units, and then its `Findings`. Frames of no weight make up the `count`."""
+    model, found, channel, sign = sample.model, sample.found, rng.integers(len(sample.truth)), rng.choice([-1, 1])
+    room = np.subtract(model.shape, side)
+    corner = np.rint(np.clip(rng.uniform(-0.1, 1.1, 2), 0, 1) * room).astype(int)
+    window = np.s_[corner[0] : corner[0] + side, corner[1] : corner[1] + side]
+    places = (np.arange(count) % len(model.motion)).tolist()
+    motion = compose(shift(-corner), model.motion[places])
+    middles = invert(motion) @ [(side - 1) / 2, (side - 1) / 2, 1]
+    starts = np.clip(np.rint(middles - np.subtract(frame_shape, 1) / 2), 0, np.subtract(model.frame_shape, frame_shape))
+    motion, reach = compose(motion, shift(starts)), _REACH * model.scale * sample.sigma.max() + 0.5
+    frames, weights = (cut(array[channel], places, starts.astype(int), frame_shape) for array in found[:2])
+    weights = within(weights, motion, (side, side), reach)
+    weights[len(model.motion) :] = 0
+    scored = np.pad(np.ones((max(side - 2 * int(reach), 0),) * 2), min(int(reach), side // 2)) * sample.scored[window]
+    truth, mean = (sign * image[channel][window] for image in (sample.truth, found.mean))
+    numbers = (values[channel] for values in found[4:])
+    return (
+        motion,
+        truth,
+        scored,
+        sample.units[:, channel],
+        sign * frames,
+        weights,
+        mean,
+        found.variance[channel][window],
+        *numbers,
     )
-    weights, laplacian = weights / precision[:, None], device.asarray(LAPLACIAN, frames.dtype)
-    pulls = device.full((len(frames), 1, rows, cols), 1, frames.dtype) * smoothing[:, None]
-    transfer = 1 / (power + smoothing * device.asarray(_laplacian_power(fft.fftfreq(rows), fft.rfftfreq(cols))))
-
-    def apply(image: Array) -> Array:
-        return kernels.filter_bank_normal(image, laplacian, pulls, out=model.normal(image, weights), add=True)
-
-    total, weight = (kernels.gaussian_blur(model.spread(a), 0.4 * model.scale) for a in (weights * frames, weights))
-    image = device.asarray(filled_ratio(total, weight, 0.2, 3.0), frames.dtype)
-    residual = model.adjoint(weights * frames) - apply(image)
-    conjugate_gradients(apply, lambda r: kernels.spectral_product(r, transfer), image, residual, _START_STEPS)
-    return image
-
-
-def _laplacian_power(down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    return (4 * np.sin(np.pi * down)[:, None] ** 2 + 4 * np.sin(np.pi * across) ** 2) ** 2

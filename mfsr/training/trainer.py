@@ -17,7 +17,7 @@ from ..io.dataset import Dataset
 from ..io.model_file import read_checkpoint, write_checkpoint
 from ..kernels.device import CPU, select_device, to_host
 from ..methods.unrolled.base import Network, Parameters
-from .lessons import lesson_for
+from .courses import course_for
 from .losses import LOSSES
 from .optimisers import OPTIMISERS, Clock
 
@@ -89,14 +89,15 @@ class Trainer:
     def __init__(
         self, network: Network, dataset: Source | Sequence[Source], *, device: str = "auto", **settings: Any
     ) -> None:
-        self._lesson = lesson_for(network)
-        self.settings, self.device = Settings(**self._lesson.defaults._asdict() | settings), select_device(device)
+        course = course_for(network)
+        self.settings, self.device = Settings(**course.defaults._asdict() | settings), select_device(device)
         sources = [dataset] if isinstance(dataset, Dataset | str | os.PathLike) else dataset
         self.datasets = [each if isinstance(each, Dataset) else Dataset(each) for each in sources]
         if not self.datasets:
             raise ValueError("dataset must name at least one dataset")
         seen = [each.read("train", _spread(each.sizes["train"])) for each in self.datasets]
-        self.network = network.replace(domain=self._lesson.domain(network, self.datasets, seen)).on(self.device)
+        self.network = network.replace(domain=course(network).domain(self.datasets, seen)).on(self.device)
+        self._course = course(self.network)
         facts = [{"sizes": d.sizes, "shape": d.shape, "rigs": sorted(d.rigs)} | d.attributes for d in self.datasets]
         self._data = facts if len(facts) > 1 else facts[0]
         digest = hashlib.sha256(json.dumps([asdict(self.settings), self._data]).encode())
@@ -154,10 +155,10 @@ class Trainer:
         scores = []
         for dataset in self.datasets:
             split = "validation" if dataset.sizes["validation"] else "train"
-            wanted = _spread(dataset.sizes[split])
+            wanted = _spread(dataset.sizes[split], len(self.datasets))
             for first in range(0, len(wanted), _VALIDATION_BATCH):
-                batch = dataset.read(split, wanted[first : first + _VALIDATION_BATCH])
-                scores.append(to_host(self._lesson(network, batch, dataset.scale).errors(network)))
+                samples, rng = wanted[first : first + _VALIDATION_BATCH], np.random.default_rng(first)
+                scores.append(to_host(self._course.lesson(dataset, split, samples, rng).errors(network)))
         return float(-10 * np.log10(np.concatenate(scores) + 1e-10).mean())
 
     def _samples(self, iteration: int) -> tuple[int, Dataset, np.ndarray]:
@@ -175,7 +176,7 @@ class Trainer:
         state, settings = self._state, self.settings
         epoch, dataset, samples = self._samples(state.iteration)
         rng = np.random.default_rng([settings.seed, epoch, state.iteration + 1])
-        lesson = self._lesson(self.network, dataset.read("train", samples), dataset.scale, rng)
+        lesson = self._course.lesson(dataset, "train", samples, rng)
         done = (state.iteration + 0.5) / settings.iterations
         clock = Clock(state.iteration + 1, epoch + 1, settings.rate * min(done / _WARM_UP, 1, (1 - done) / _DECAY))
 
@@ -184,7 +185,7 @@ class Trainer:
 
         with np.errstate(all="ignore"):
             optimiser = OPTIMISERS[settings.optimiser]
-            parameters, memory = optimiser(state.parameters, state.memory, gradient, clock, lesson.space)
+            parameters, memory = optimiser(state.parameters, state.memory, gradient, clock, self._course.space)
             if not math.isfinite(sum(values.sum() for values in parameters.values())):
                 return "its parameters are no longer finite"
             state = state._replace(iteration=clock.iteration, parameters=parameters, memory=memory)
@@ -231,6 +232,6 @@ def checkpoint_of(output: Path) -> Path:
     return output.with_name(f"{output.stem}.checkpoint.h5")
 
 
-def _spread(size: int) -> np.ndarray:
+def _spread(size: int, sharers: int = 1) -> np.ndarray:
     """The indices of some samples from all over a split."""
-    return np.linspace(0, size - 1, min(size, _VALIDATION_SAMPLES)).astype(int)
+    return np.linspace(0, size - 1, min(size, max(_VALIDATION_SAMPLES // sharers, 32))).astype(int)

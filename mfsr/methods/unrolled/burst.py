@@ -34,10 +34,10 @@ class Step(NamedTuple):
 
 
 class BurstNetwork(Network):
-    """T steps on a state x of C channels, whose first stands for the image u:
+    """T steps on a state x of C channels, which starts at 0. Its first says how the image u differs from the start:
 
         d <- the step towards the frames from u, preconditioned and of the best length
-        x <- M (x, features, d, 1)
+        x <- M (x, features, u's detail, d, 1)
         x <- x + sum_i K_i' phi_i'(K_i x)
 
     The other channels are its memory. M and the data step's damping are linear in the `Evidence`'s conditions.
@@ -48,7 +48,7 @@ class BurstNetwork(Network):
     steps, filters, size, rbfs, state
         T, and each step's filters, their side, the RBFs in each activation, and C.
 
-    Beside those of every network, its parameters are `mix` (T, C, conditions, C + features + 2) and `damping`
+    Beside those of every network, its parameters are `mix` (T, C, conditions, C + features + 3) and `damping`
     (T, conditions), which gives a logarithm.
     """
 
@@ -57,7 +57,7 @@ class BurstNetwork(Network):
     _DOMAIN, _MARK = BurstDomain, "mix"
 
     def __init__(
-        self, *, steps: int = 7, filters: int = 32, size: int = 3, rbfs: int = 11, state: int = 8, seed: int = 0
+        self, *, steps: int = 6, filters: int = 32, size: int = 3, rbfs: int = 11, state: int = 8, seed: int = 0
     ) -> None:
         initial.check_sizes(steps, filters, size, rbfs, state)
         parameters = initial.burst(steps, filters, (state, size, size), rbfs, (FEATURES, CONDITIONS), seed)
@@ -66,28 +66,28 @@ class BurstNetwork(Network):
 
     def run(self, evidence: Evidence, tape: list[Step] | None = None) -> Array:
         """The image, (N, H, W), on the evidence's grid. Each step is added to `tape`, for the backward pass."""
-        like, device = evidence.base, device_of(evidence.base)
+        like, device = evidence.start, device_of(evidence.start)
         image, shape = (
             device.empty(like.shape, like.dtype),
             (len(like), self.parameters["mix"].shape[1], *like.shape[1:]),
         )
         state, mixed, following = (device.full(shape, 0, like.dtype) for _ in range(3))
-        state[:, 0] = evidence.features[:, 0]
         for t, (mix, damping) in enumerate(zip(*self.conditioned(evidence), strict=True)):
-            read_image(image, state, evidence.base, evidence.contrast)
+            read_image(image, state, evidence.start, evidence.doubt)
             data = _data_step(evidence, image, damping)
             mix[..., -2] *= -data.length[:, None]
-            mix_state(data.direction, evidence.contrast, state, evidence.features, mix, mixed, following)
+            detail, step = (image, evidence.base, evidence.contrast), (data.direction, evidence.doubt)
+            mix_state(*detail, *step, state, evidence.features, mix, mixed, following)
             kernels.filter_bank_rbf(mixed, **self.bank(t), out=following, add=True)
             if tape is not None:
                 tape.append(Step(state, data, mixed))
                 state, mixed = device.empty(shape, like.dtype), device.empty(shape, like.dtype)
             state, following = following, state
-        read_image(image, state, evidence.base, evidence.contrast)
+        read_image(image, state, evidence.start, evidence.doubt)
         return image
 
     def conditioned(self, evidence: Evidence) -> tuple[Array, Array]:
-        """Each step's M for each image, (T, N, C, C + features + 2), and its damping, (T, N)."""
+        """Each step's M for each image, (T, N, C, C + features + 3), and its damping, (T, N)."""
         conditions, device = evidence.conditions, device_of(evidence.base)
         mix = device.asarray((conditions @ self.parameters["mix"]).swapaxes(1, 2), conditions.dtype)
         return mix, np.exp(self.parameters["damping"] @ conditions.T) * evidence.precision

@@ -49,7 +49,7 @@ def data_term(steps: int, rbfs: int) -> dict[str, np.ndarray]:
 def burst(
     steps: int, count: int, shape: tuple[int, int, int], rbfs: int, inputs: tuple[int, int], seed: int
 ) -> dict[str, np.ndarray]:
-    """Half steps towards the data, and a slight shrinking of the image's cosines. The memory starts at random.
+    """Short steps towards the data. The second channel holds the image's detail, and the rest start at random.
 
     `inputs` is the number of features and of conditions.
     """
@@ -57,12 +57,13 @@ def burst(
     filters, basis = rng.standard_normal((steps, count, *shape)) / np.sqrt(np.prod(shape)), cosines(shape[1:])
     plain = min(count // 2, len(basis) - 1)
     filters[:, :plain] *= 0.4
-    filters[:, :plain, 0] += basis[1 : plain + 1]
-    mix = np.zeros((steps, channels, conditions, channels + features + 2))
-    mix[:, :, 0, :channels], mix[:, 0, 0, -2] = np.eye(channels), 0.5
-    mix[:, 1:, 0, channels:-1] = rng.normal(0, 0.1, (steps, channels - 1, features + 1))
+    filters[:, :plain, min(1, channels - 1)] += basis[1 : plain + 1]
+    mix = np.zeros((steps, channels, conditions, channels + features + 3))
+    mix[:, :, 0, :channels], mix[:, 0, 0, -2] = np.eye(channels), 0.2
+    mix[:, 1:, 0, channels:-1] = rng.normal(0, 0.1, (steps, channels - 1, features + 2))
     mix[0, 1:, 0, channels:-1] *= 2.5
     mix[0, 1:, :, -1] = rng.normal(0, 0.25, (channels - 1, conditions))
+    mix[:, 1:2, 0, 1:2], mix[:, 1:2, 0, -3] = 0.3, 1
     centres = np.linspace(-BURST_LIMITS, BURST_LIMITS, rbfs)
     return {
         "filters": filters / np.sqrt((filters**2).sum(axis=(2, 3, 4), keepdims=True)),
