@@ -113,9 +113,12 @@ def add_product(channel: Any, row: Any, col: Any, total: Any, a: Any, b: Any) ->
 def inverse_spectrum(
     channel: Any, row: Any, col: Any, out: Any, data: Any, precision: Any, down: Any, across: Any
 ) -> Any:
-    """out = 1 / (precision data + down @ across): the prior's spectrum has low rank."""
-    total = precision[channel] * data[channel, row, col]
+    """out = 1 / (precision data + down @ across): the prior's spectrum has low rank.
+
+    Near frequency 0 its terms cancel, and under a very strong prior their rounding would outweigh the data.
+    """
+    prior = data[channel, row, col] * ZERO
     for term in range(len(across)):
-        total += down[channel, row, term] * across[np.uint32(term), col]
-    out[channel, row, col] = ONE / total
+        prior += down[channel, row, term] * across[np.uint32(term), col]
+    out[channel, row, col] = ONE / (precision[channel] * data[channel, row, col] + max(prior, ZERO))
     return ()
