@@ -83,7 +83,7 @@ class ScanCourse(Course):
 class BurstCourse(Course):
     """The Bayesian solver sees each sample once, and what it found is kept. Errors count relative to its own."""
 
-    space = Space({"filters": 4e-3, "weights": 1.5e-3, "linear": 7e-4, "mix": 1.2e-3, "damping": 8e-3})
+    space = Space({"filters": 4e-3, "weights": 2e-3, "linear": 1e-3, "mix": 1.2e-3, "damping": 8e-3})
     defaults = Defaults("soap", 8)
 
     def __init__(self, network: Network) -> None:
