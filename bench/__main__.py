@@ -15,6 +15,7 @@ _SPEED = ["kernels", "methods", "solver", "variation", "unrolled", "avx2", "star
 # Imported on use, so that a part runs without the other parts' peers.
 _PARTS = {
     "burst": ("burst", "run"),
+    "learned": ("learned", "run"),
     **{part: ("speed", part) for part in _SPEED},
     "cameraman": ("cameraman", "run"),
     "robustness": ("robustness", "run"),

@@ -17,6 +17,7 @@ from .settings import Settings
 
 _CROP = 384
 _BINNING_PSF = 0.25
+_OURS = {"vb": "vb", "mfsr": "auto"}
 _SEQUENCES = {
     "mdsp_text": "text.mat",
     "mdsp_alpaca": "Alpaca.mat",
@@ -33,12 +34,14 @@ def run(settings: Settings) -> Iterator[Section]:
     pairs = {name: read_binned(settings.data, name, crop) for name in settings.chosen(_SEQUENCES)}
     for title, psf, score in (("PSF given", _BINNING_PSF, psnr), ("no options, best blur", None, psnr_after_best_blur)):
         rows = {name: _measure(*pair, psf, score) for name, pair in track(pairs.items(), title)}
-        leads = {name: row["mfsr"] - max(row[m] for m in row if m != "mfsr") for name, row in rows.items()}
+        leads = {name: row["mfsr"] - max(row[m] for m in row if m not in _OURS) for name, row in rows.items()}
         figures = [
             Figure(f"binned, {title}: {name} over the best peer", leads[name], "dB", at_least=0) for name in rows
         ]
         mean = float(np.mean(list(leads.values())))
         figures.append(Figure(f"binned, {title}: mean lead", mean, "dB", at_least=1 if psf else None))
+        over_vb = min(row["mfsr"] - row["vb"] for row in rows.values())
+        figures.append(Figure(f"binned, {title}: least lead over vb", over_vb, "dB", at_least=0))
         note = f"All frames, cut to their central {crop}x{crop} pixels where larger. An 8-pixel border is not scored."
         yield Section(f"Binned real frames, {title}: PSNR in dB", note, rows, figures)
 
@@ -59,5 +62,5 @@ def peer_images(frames: np.ndarray, psf: float | None) -> dict[str, np.ndarray]:
 def _measure(
     frames: np.ndarray, truth: np.ndarray, psf: float | None, score: Callable[[np.ndarray, np.ndarray], float]
 ) -> dict[str, float]:
-    images = peer_images(frames, psf) | {"mfsr": mfsr.reconstruct(frames, 2, psf=psf).image}
+    images = peer_images(frames, psf) | {k: mfsr.reconstruct(frames, 2, m, psf=psf).image for k, m in _OURS.items()}
     return {method: score(image, truth) for method, image in images.items()}

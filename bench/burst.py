@@ -19,7 +19,7 @@ from .settings import Settings
 
 _CROP = 512
 _SCALE = 2
-_METHODS = ("bicubic", "average", "vidsr", "vidsr tuned", "TV", "mfsr")
+_METHODS = ("bicubic", "average", "vidsr", "vidsr tuned", "TV", "vb", "mfsr")
 
 
 def run(settings: Settings) -> Iterator[Section]:
@@ -51,7 +51,7 @@ def peer_images(burst: Burst, tune_vidsr: bool = False) -> tuple[dict[str, np.nd
 
 def _measure(burst: Burst, tune_vidsr: bool) -> dict[str, float]:
     images, row = peer_images(burst, tune_vidsr)
-    images["average"] = mfsr.reconstruct(burst.frames, _SCALE, psf=burst.psf, method="average").image
+    images |= {m: mfsr.reconstruct(burst.frames, _SCALE, m, psf=burst.psf).image for m in ("average", "vb")}
     start = time.perf_counter()
     result = mfsr.reconstruct(burst.frames, _SCALE, psf=burst.psf)
     row["seconds"] = time.perf_counter() - start
@@ -73,7 +73,7 @@ def _summarise(kind: str, crop: int, results: dict[str, dict[str, float]]) -> Se
     rows["mean SSIM"] = {method: column[f"SSIM {method}"].mean() for method in methods}
     figures = [
         Figure(f"burst, {kind}: over {peer}", (column["mfsr"] - column[peer]).mean(), "dB", at_least=least)
-        for peer, least in (("TV", 0.3), ("vidsr", 1.3))
+        for peer, least in (("TV", 1), ("vidsr", 2), ("vb", 0))
     ] + [
         Figure(f"burst, {kind}: rms error of {source}", np.sqrt(np.mean(column[source] ** 2)), "px", at_most=0.02)
         for source in ("mfsr.register", "result.motion")

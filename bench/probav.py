@@ -40,9 +40,10 @@ def run(settings: Settings) -> Iterator[Section]:
         f"bicubic, best of the {len(clearest)} equally clear": best(*clearest),
         "average": best(mfsr.reconstruct(frames, _SCALE, mask=mask, method="average").image),
         "drizzle": best(*drizzled),
+        "vb": best(mfsr.reconstruct(frames, _SCALE, mask=mask, method="vb").image),
         "mfsr": best(result.image),
     }
-    leads = {"bicubic of the clearest frame": 1, "average": 0, "drizzle": 0}
+    leads = {"bicubic of the clearest frame": 1, "average": 0, "drizzle": 0, "vb": 0}
     yield Section(
         "PROBA-V: PSNR in dB after the best brightness offset and whole-pixel shift",
         "Drizzle has our motion and choice of frames, the masks, matched brightness and its best drop size.",

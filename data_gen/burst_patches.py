@@ -62,7 +62,7 @@ class BurstCamera:
             scene = VIEWS[source](rng, *drawn) if source in VIEWS else printed_scene(rng, source, *drawn)
         rows, cols = (max(round(zoom * length), self.smallest_scene) for length in scene.shape[:2])
         planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in np.moveaxis(scene, -1, 0))
-        return np.dstack([plane.resize((cols, rows), Image.Resampling.LANCZOS) for plane in planes])
+        return np.dstack([np.asarray(plane.resize((cols, rows), Image.Resampling.LANCZOS)) for plane in planes])
 
     def _photographed(self, scene: np.ndarray, rng: np.random.Generator) -> Patch:
         motion, shape, noise = self._motion(rng), (self.size, self.size), log_uniform(rng, *_NOISE)

@@ -78,7 +78,7 @@ def generate_dataset(
     if burst is None:
         if scale is not None:
             raise ValueError("scale is for bursts: a rig has its own")
-        camera = ScanCamera(PRESETS if rigs is None else rigs, size, 3 if colour else 1, augment, speed_error)
+        camera = ScanCamera(list(PRESETS) if rigs is None else rigs, size, 3 if colour else 1, augment, speed_error)
     elif rigs or speed_error:
         raise ValueError("rigs and speed_error are for line scans, not for bursts")
     else:
@@ -108,9 +108,9 @@ def generate_dataset(
                 source = sheet.source
                 name = source.relative_to(images or "").as_posix() if isinstance(source, Path) else None
                 name = name or f"{source} {sheet.split} {sheet.number}"
-                for frames, truth, *camera_facts in patches:
-                    pictures = (frames, truth) if colour else (frames[..., 0], truth[..., 0])
-                    writer.add(*pictures, *camera_facts, split=sheet.split, source=name, rig=sheet.rig)
+                for frames, truth, motion, psf, noise in patches:
+                    frames, truth = (frames, truth) if colour else (frames[..., 0], truth[..., 0])
+                    writer.add(frames, truth, motion, psf, noise, split=sheet.split, source=name, rig=sheet.rig)
             if progress:
                 progress("simulating", sum(writer.sizes.values()) / samples)
     report.sizes = writer.sizes

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .imaging.model import ImagingModel
     from .imaging.xy import motion_from_xy, motion_to_xy
     from .io import read_frames
-    from .methods.unrolled import UnrolledNetwork
+    from .methods.unrolled import BurstNetwork, UnrolledNetwork
     from .methods.vb import VBSolver
     from .reconstruction import reconstruct, reconstruct_to_file, register
     from .result import Result
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .training import Trainer
 
 __all__ = [
+    "BurstNetwork",
     "ImagingModel",
     "LineScanRig",
     "Result",
@@ -40,6 +41,7 @@ __all__ = [
 
 # Loaded on first use, so that `import mfsr` and `mfsr --help` do not wait for Numba.
 _HOMES = {
+    "BurstNetwork": "methods.unrolled",
     "ImagingModel": "imaging.model",
     "LineScanRig": "imaging.linescan",
     "Result": "result",

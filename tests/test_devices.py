@@ -55,7 +55,7 @@ def assert_agrees(device, frames, **options):
         assert np.median(there.std / here.std) == pytest.approx(1, abs=0.02)
 
 
-@pytest.mark.parametrize("method", ["vb", "sar", "alg1", "alg2", "mmtv", "nsmap", "tv", "tgv", "average"])
+@pytest.mark.parametrize("method", ["learned", "vb", "sar", "alg1", "alg2", "mmtv", "nsmap", "tv", "tgv", "average"])
 def test_each_method_agrees_with_the_cpu(device, method):
     assert_agrees(device, simulate_burst(leaves(256), frames=5).frames, method=method, psf=0.5)
 

@@ -214,3 +214,12 @@ def test_stars_keep_their_flux_and_centre_and_have_no_ring(rng, sign):
 def test_grey_lines_get_no_false_colour():
     shot = simulate_burst(np.dstack([leaves()] * 3))
     assert mfsr.reconstruct(shot.frames).image.std(axis=-1).mean() < 0.2 * shot.frames.std(axis=-1).mean()
+
+
+@pytest.mark.parametrize("method", ["vb", "sar", "learned"])
+def test_grey_frames_stored_as_colour_give_the_grey_result(method):
+    """Their other colour axes hold only rounding, and get a prior whose terms all but cancel."""
+    for seed in range(6):
+        frames = burst(160, seed=seed, noise=0.05, psf=0.3 + 0.1 * seed).frames
+        grey, colour = (mfsr.reconstruct(f, method=method, psf=0.5).image for f in (frames, np.stack([frames] * 3, -1)))
+        assert np.std(colour - grey[..., None]) < 0.15 * 0.05

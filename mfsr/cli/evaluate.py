@@ -43,11 +43,11 @@ def evaluate(
     """Score the trained models beside the other methods, as Klatzer's Table 1 does, and draw its Figs. 3 to 5."""
     if not (find_spec("matplotlib") and find_spec("skimage")):
         raise ModuleNotFoundError("the scores and figures need scikit-image and Matplotlib: install mfsr's train extra")
-    from ..methods.unrolled import UnrolledNetwork
+    from ..methods.unrolled import Network
     from ..training.comparison import BASELINES
     from ..training.plots import plot_patches
 
-    methods = {name: name if name in BASELINES else UnrolledNetwork.load(name) for name in method or _ROWS}
+    methods = {name: name if name in BASELINES else Network.load(name) for name in method or _ROWS}
     if not source.exists():
         raise FileNotFoundError(f"{source}: no such folder or dataset")
     folder.mkdir(parents=True, exist_ok=True)

@@ -34,7 +34,7 @@ class Estimator(VBSolver):
             smoothing=posterior.prior.typical.mean(axis=1) / precision,
             fine_detail=posterior.fine_detail,
             width=self.model.scale * np.sqrt(np.mean(sigmas_of(self.model) ** 2)),
-            count=data.used.sum(),
+            used=data.used.sum(),
             diversity=np.array(diversity(data.model.motion[data.used], data.model.shape)),
         )
 

@@ -83,18 +83,19 @@ def cropped(
     """A batch of one channel of a part of each sample: the evidence, the truth, what to score, and the `units`."""
     scale, count = samples[0].model.scale, max(len(sample.model.motion) for sample in samples)
     side = min(_CROP, *(size for sample in samples for size in sample.model.shape))
-    frame_shape = tuple(min(side // scale + 1, size) for size in samples[0].model.frame_shape)
+    rows, cols = (min(side // scale + 1, size) for size in samples[0].model.frame_shape)
+    frame_shape = rows, cols
     crops = [_crop(sample, side, frame_shape, count, rng) for sample in samples]
     motion, truth, scored, units, *parts = (np.stack(column) for column in zip(*crops, strict=True))
     sigmas = np.array([sample.sigma for sample in samples])
     model = ImagingModel(motion, frame_shape, gaussian_psf(sigmas), (side, side), scale=scale)
     found = Findings(*(device.asarray(part, dtype) for part in parts[:4]), *parts[4:])
-    targets = (device.asarray(array, dtype) for array in (truth, scored, units.T[..., None, None]))
-    return Evidence(model, blur_powers(model, device), found), *targets
+    truth, scored, units = (device.asarray(array, dtype) for array in (truth, scored, units.T[..., None, None]))
+    return Evidence(model, blur_powers(model, device), found), truth, scored, units
 
 
 def _crop(
-    sample: Solved, side: int, frame_shape: tuple[int, ...], count: int, rng: np.random.Generator
+    sample: Solved, side: int, frame_shape: tuple[int, int], count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, ...]:
     """Its motion, truth, score's mask and units, and then its `Findings`. Frames of no weight make up the `count`."""
     model, found, channel, sign = sample.model, sample.found, rng.integers(len(sample.truth)), rng.choice([-1, 1])

@@ -37,7 +37,7 @@ class Course(ABC):
     space: Space
     defaults: Defaults
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Any) -> None:
         self.network = network
 
     @abstractmethod

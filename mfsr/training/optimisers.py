@@ -78,7 +78,8 @@ def soap(
     kept: Parameters = {}
     for name, slope in _capped(space.tangent(theta, gradient(theta)), memory, kept).items():
         slope = slope.reshape(len(slope), slope.shape[1] if slope.ndim > 1 else 1, -1)
-        square, axes = memory.get(f"square of {name}", 0 * slope), []
+        square = memory.get(f"square of {name}", 0 * slope)
+        axes: list[Array] = []
         for side, matrix in (("rows", slope), ("columns", slope.swapaxes(1, 2))):
             spread = _running(memory, kept, f"{side} of {name}", matrix @ matrix.swapaxes(1, 2), _MEMORY, clock)
             before = now = memory.get(key := f"axes of {side} of {name}")

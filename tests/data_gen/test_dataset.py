@@ -94,3 +94,30 @@ def test_a_mistake_is_named(tmp_path, monkeypatch, capsys, arguments, message):
     assert main(arguments.split()) != 0
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("scale", "size", "colour"), [(2, 32, False), (3, 40, True), (4, 48, False)])
+def test_bursts_follow_from_their_truth_and_vary_in_all_else(tmp_path, scale, size, colour):
+    dataset, splits = generate(tmp_path / "d.h5", burst=5, scale=scale, size=size, colour=colour, splits=(1, 0, 0))
+    batch, ratios = splits["train"], []
+    assert (dataset.scale, dataset.frame_count, dataset.channels) == (scale, 5, 3 if colour else 1)
+    for frames, truth, motion, psf, noise in zip(*list(vars(batch).values())[:5], strict=True):
+        model = ImagingModel(motion, dataset.frame_shape, gaussian_psf(psf), dataset.shape)
+        ratios.append((model.forward(truth) - frames)[..., 4:-4, 4:-4].std() / noise)
+    assert np.quantile(ratios, [0.1, 0.5, 0.7]) == pytest.approx(1, abs=0.15)  # the sharpest PSFs alias in the truth
+    assert batch.noise.max() > 15 * batch.noise.min()
+    assert batch.psf.max() > 2.5 * batch.psf.min()
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"burst": 0}, "frames at least 1"),
+        ({"burst": 4, "scale": 9}, "scale must be"),
+        ({"burst": 4, "rigs": ["tilt-1.75"]}, "for line scans"),
+        ({"scale": 3}, "scale is for bursts"),
+    ],
+)
+def test_options_of_scans_and_of_bursts_do_not_mix(tmp_path, options, reason):
+    with pytest.raises(ValueError, match=reason):
+        generate(tmp_path / "d.h5", **options)

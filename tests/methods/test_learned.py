@@ -16,8 +16,8 @@ from mfsr.imaging.motion import compose, shift, zoom
 from mfsr.imaging.psf import gaussian_psf
 from mfsr.io.levels import white_level
 from mfsr.kernels.device import to_host
-from mfsr.methods.learned import choose_model
-from mfsr.methods.unrolled.network import SHIPPED
+from mfsr.methods.learned import as_network, check_suits
+from mfsr.methods.unrolled.base import SHIPPED
 
 RIG = LineScanRig.preset("tilt-1.75")
 MODELS = ["linescan-a", "linescan-b", "linescan-c"]
@@ -132,9 +132,9 @@ def test_a_gaussian_given_as_a_kernel_and_missing_samples(rng):
 )
 def test_what_a_model_was_not_made_for_is_refused_with_the_reason(changes, reason):
     options = {"motion": RIG.geometry((60, 60))[0], "psf": RIG.psf} | changes
-    model, noise = options.pop("model", None), options.pop("noise", None)
+    model, noise = options.pop("model", "linescan-b"), options.pop("noise", None)
     with pytest.raises(ValueError, match=reason):
-        choose_model(model, ImagingModel(frame_shape=(60, 60), **options), 1, noise, 1.0)
+        check_suits(as_network(model), ImagingModel(frame_shape=(60, 60), **options), 1, noise, 1.0)
 
 
 def test_any_size_and_scale_on_any_device(device, rng):

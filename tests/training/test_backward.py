@@ -6,7 +6,8 @@ from mfsr.imaging.motion import compose, shift, zoom
 from mfsr.io.dataset import Batch
 from mfsr.kernels import unrolled
 from mfsr.kernels.device import CPU, to_host
-from mfsr.training.backward import LOSSES, loss_and_gradients, pose
+from mfsr.training.backward import loss_and_gradients, pose
+from mfsr.training.losses import LOSSES
 
 
 def small_case(kind, rng, count=2, side=4, steps=3):

@@ -11,6 +11,7 @@ from mfsr.io.dataset import Dataset, write_dataset
 from mfsr.io.model_file import read_checkpoint
 from mfsr.kernels.device import to_host
 from mfsr.training import Diverged
+from mfsr.training.courses import ScanCourse
 from mfsr.training.optimisers import OPTIMISERS, Clock
 
 from ..conftest import ROOT
@@ -45,7 +46,9 @@ def test_updates_keep_the_constraints(optimiser, device, rng):
     theta, memory = UnrolledNetwork("B", **SMALL).on(device).parameters, {}
     slopes = {name: device.asarray(rng.standard_normal(values.shape) + 1) for name, values in theta.items()}
     for iteration in (1, 2):
-        theta, memory = OPTIMISERS[optimiser](theta, memory, lambda _: slopes, Clock(iteration, iteration, 300))
+        theta, memory = OPTIMISERS[optimiser](
+            theta, memory, lambda _: slopes, Clock(iteration, iteration, 300), ScanCourse.space
+        )
     theta = {name: to_host(values) for name, values in theta.items()}
     assert theta["lambdas"].min() == 0
     np.testing.assert_allclose(theta["filters"].mean(axis=(2, 3, 4)), 0, atol=1e-6)

@@ -19,7 +19,7 @@ class Findings(NamedTuple):
 
     `mean` and `variance` are its posterior's, (N, H, W). The rest is (N,), or one number for all: the data's
     `precision` per output pixel; the prior's over that, its `smoothing`; the `fine_detail` found over that expected;
-    the PSF's `width` in output pixels; the `count` of frames that were used, and their `diversity`.
+    the PSF's `width` in output pixels; how many frames were `used`, and their `diversity`.
     """
 
     frames: Array
@@ -30,7 +30,7 @@ class Findings(NamedTuple):
     smoothing: np.ndarray
     fine_detail: np.ndarray
     width: np.ndarray
-    count: np.ndarray
+    used: np.ndarray
     diversity: np.ndarray
 
 
@@ -72,7 +72,7 @@ class Evidence:
             (np.log(np.clip(found.smoothing, 1e-5, 1e2)) + 3) / 2.5,
             2 * np.log(np.clip(found.fine_detail, 0.2, 5)),
             2 * np.log(np.maximum(found.width, 0.3) / 1.3),
-            np.log(np.minimum(found.count / model.scale**2, _DENSEST)),
+            np.log(np.minimum(found.used / model.scale**2, _DENSEST)),
             3 * (found.diversity - 0.8),
             model.scale - 2.5,
         )

@@ -1,0 +1,80 @@
+"""The shipped burst model, through `mfsr.reconstruct`."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import mfsr
+from mfsr.data_gen.burst import simulate_burst
+from mfsr.methods.unrolled.base import SHIPPED
+
+from ..bursts import burst, leaves, score, textured
+
+CELLS = [(2, 8, 2, 0.5), (2, 2, 0.5, 0.3), (2, 32, 15, 0.9), (3, 12, 5, 0.4), (4, 4, 2, 0.7), (4, 32, 0.5, 0.3)]
+
+
+def shot_of(scene, scale, frames, noise, psf):
+    return simulate_burst(scene, scale=scale, frames=frames, noise=noise / 255, psf=psf)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_it_beats_vb_and_fits_the_frames_as_closely(cell):
+    shot = shot_of(textured(), *cell)
+    ours, vb = (mfsr.reconstruct(shot.frames, cell[0], method, psf=shot.psf) for method in ("auto", "vb"))
+    assert (ours.method, vb.method) == ("learned", "vb")
+    assert score(ours.image, shot) > score(vb.image, shot)
+    camera = mfsr.ImagingModel(shot.motion, shot.frames.shape[1:], shot.psf)
+    misfit, vb_misfit, truth_misfit = (
+        (camera.forward(image) - shot.frames)[:, 6:-6, 6:-6].std() for image in (ours.image, vb.image, shot.truth)
+    )
+    assert misfit < 1.1 * max(truth_misfit, vb_misfit)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_flat_areas_stay_flat(cell, share):
+    scene = leaves().copy()
+    scene[:, : int(share * scene.shape[1])] = 0.5
+    shot = shot_of(scene, *cell)
+    ours, vb = (mfsr.reconstruct(shot.frames, None, m, shot.motion, shot.psf).image for m in ("learned", "vb"))
+    flat = np.s_[8:-8, 8 : int(share * ours.shape[1]) - 16]
+    assert ours[flat].std() < max(1.05 * vb[flat].std(), 0.1 * shot.noise)
+    assert ours[flat].mean() == pytest.approx(0.5, abs=0.1 * shot.noise)
+
+
+def test_noise_alone_does_not_grow_into_texture(rng):
+    motion = burst().motion
+    image = mfsr.reconstruct(rng.standard_normal((8, 64, 64)), motion=motion, psf=0.5, method="learned").image
+    assert (image - ndimage.gaussian_filter(image, 2)).std() < 0.05
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(65535, 0), (1e-6, 0), (255, -1000)])
+def test_units_and_black_level_do_not_matter(gain, offset):
+    frames = burst(160).frames
+    plain, moved = (mfsr.reconstruct(each, psf=0.5).image for each in (frames, gain * frames + offset))
+    assert np.std((moved - offset) / gain - plain) < 1e-4
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_error_bars_hold_and_do_not_change_the_image(colour):
+    shot = simulate_burst(textured(colour))
+    result = mfsr.reconstruct(shot.frames, psf=0.5, uncertainty=True)
+    np.testing.assert_array_equal(result.image, mfsr.reconstruct(shot.frames, psf=0.5).image)
+    assert 0.9 < np.mean(np.abs(result.image - shot.truth) < 1.96 * result.std) < 0.995
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [({"scale": 5}, "scale"), ({"scale": 1}, "scale"), ({"psf": 1.5}, "PSF"), ({"psf": np.eye(5)}, "Gaussian")],
+)
+def test_beyond_its_training_auto_is_vb_and_says_why(options, reason):
+    frames, options = burst(128).frames, {"psf": 0.5} | options
+    result = mfsr.reconstruct(frames, **options)
+    assert "Method vb" in result.summary()
+    assert reason in result.notes[-1]
+    with pytest.raises(ValueError, match=reason):
+        mfsr.reconstruct(frames, method="learned", **options)
+
+
+def test_the_weights_are_small():
+    assert (SHIPPED / "burst.h5").stat().st_size < 3e6
