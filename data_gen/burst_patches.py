@@ -11,15 +11,16 @@ from PIL import Image
 
 from .burst import OVERSAMPLING, observe
 from .motion import sample_positions, similarity_motion
-from .patterns import PATTERNS, log_uniform, printed_scene
+from .patterns import PATTERNS, log_uniform, printed_scene, smooth_field
 from .sheets import Patch, Sheet, random_levels, turned
 from .sources import read_scene
 from .views import VIEWS
 
 _PSF = (0.22, 0.45, 1.05)  # frame pixels: the least, the likeliest and the most
-_NOISE = (0.4 / 255, 18 / 255)
+_NOISE = np.log(np.array([0.2, 2, 26]) / 255)  # the same
 _TURN, _ZOOM = 5.0, 0.03  # the most: in degrees, and as a fraction
-_COMPRESSED = 0.1  # the share of bursts that are JPEG files
+_COMPRESSED, _COVERED = 0.08, 0.12  # the shares of bursts that are JPEG files, and that are partly blank
+_LEAST_DRAWN = 32  # scene pixels
 _SHEET = 2  # its side, in the sides that a patch needs
 
 
@@ -47,25 +48,27 @@ class BurstCamera:
             if augment:
                 black, white = random_levels(rng, self.channels)
                 part = np.float32(black) + np.float32(white - black) * turned(part, rng)
+                part = _partly_blank(part, rng) if rng.random() < _COVERED else part
             patches.append(self._photographed(part, rng))
         return patches
 
     def _scene(self, source: Path | str, augment: bool, rng: np.random.Generator) -> np.ndarray:
         """Augmenting shrinks some scenes, and enlarges others, as an output finer than the lens resolves does."""
         side = _SHEET * self.smallest_scene
-        zoom = rng.choice([1, rng.uniform(0.6, 1), log_uniform(rng, 1, 3)], p=[0.5, 0.3, 0.2]) if augment else 1
+        zooms = 1, rng.uniform(0.7, 1), rng.uniform(1, 1.8), log_uniform(rng, 2, 12)
+        zoom = rng.choice(zooms, p=[0.48, 0.22, 0.22, 0.08]) if augment else 1
         if isinstance(source, Path):
             scene = read_scene(source, math.ceil(side / zoom), self.channels, rng)
         else:
             side, zoom = 3 * side // 4, max(zoom, 1)
-            drawn = math.ceil(side / zoom), self.channels
+            drawn = max(math.ceil(side / zoom), _LEAST_DRAWN), self.channels
             scene = VIEWS[source](rng, *drawn) if source in VIEWS else printed_scene(rng, source, *drawn)
         rows, cols = (max(round(zoom * length), self.smallest_scene) for length in scene.shape[:2])
         planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in np.moveaxis(scene, -1, 0))
         return np.dstack([np.asarray(plane.resize((cols, rows), Image.Resampling.LANCZOS)) for plane in planes])
 
     def _photographed(self, scene: np.ndarray, rng: np.random.Generator) -> Patch:
-        motion, shape, noise = self._motion(rng), (self.size, self.size), log_uniform(rng, *_NOISE)
+        motion, shape, noise = self._motion(rng), (self.size, self.size), math.exp(rng.triangular(*_NOISE))
         psf = np.clip(rng.triangular(*_PSF) * np.exp(rng.normal(0, 0.2 * (rng.random() < 0.15), 2)), *_PSF[::2])
         clean = observe(scene, shape, sample_positions(motion, self.frame_shape), psf * self.scale)
         frames = clean + np.float32(noise) * rng.standard_normal(clean.shape, np.float32)
@@ -82,6 +85,14 @@ class BurstCamera:
         shifts = (*3 * [draws[:2].T / 2], draws[:2].T * rng.uniform(0, 0.3), lattice / self.scale - 0.5)[kind]
         turn, zoom = ((0, 0), (1, 0), (_TURN, _ZOOM), (0, 0), (0, 0))[kind]
         return similarity_motion(self.frame_shape, self.scale, shifts, turn * draws[2], 1 + zoom * draws[3])
+
+
+def _partly_blank(scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A square scene behind something plain, as a sky is: the place where a network would be caught inventing."""
+    outline = smooth_field(rng, len(scene), 3)
+    cover = np.clip(len(scene) * (outline - np.quantile(outline, rng.uniform(0.2, 0.8))), 0, 1)[..., None]
+    shading = rng.choice([0, rng.uniform(0, 0.5)]) * (smooth_field(rng, len(scene), 2)[..., None] - 0.5)
+    return (scene + cover * (np.clip(rng.random() + shading, 0, 1) - scene)).astype(np.float32)
 
 
 def _compressed(frames: np.ndarray, quality: int) -> np.ndarray:

@@ -81,6 +81,6 @@ def _painted(rng: Generator, shapes: Shapes, size: int, channels: int) -> np.nda
             (_SUPERSAMPLING * outline).view(np.float64).tolist(), tuple(int(255 * c) for c in colour.clip(0, 1))
         )
     scene = np.asarray(canvas.reduce(_SUPERSAMPLING), np.float32)[..., :channels] / 255
-    grain = smooth_field(rng, size, int(size / log_uniform(rng, 1, 8))) - 0.5
+    grain = smooth_field(rng, size, int(size / log_uniform(rng, 1, 8)) + 2) - 0.5
     light = 1 - 0.5 * rng.random() * smooth_field(rng, size, 6) + log_uniform(rng, 0.003, 0.15) * grain
     return scene * light[..., None].astype(np.float32)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .imaging.budget import Budget
 from .imaging.tiles import Layers
 from .kernels.device import select_device
 from .methods.tiled import TiledSolver
@@ -38,7 +37,7 @@ class Job:
         if options.rig is None:
             plan = plan_burst(chosen, options, self.scale)
         else:
-            plan = plan_scan(chosen.frames(Budget(options.memory)), options)
+            plan = within_memory(lambda budget: plan_scan(chosen.frames(budget), options), options.memory)
         self._plan, self._method = choose_method(plan, options, self.source.dtype)
         self.shape = (*plan.problem.model.shape, *self.shape[2:])
         self.reference, self.motion = plan.kept[plan.problem.reference], plan.motion

@@ -2,26 +2,28 @@
 
 import numpy as np
 
+from .. import kernels
 from ..imaging.alignment import FIXED
 from ..imaging.model import ImagingModel
 from ..imaging.motion import diversity
 from ..kernels.device import Array
+from ..kernels.unrolled.burst import plane_dots
 from .posterior import Posterior
 from .unrolled import BurstNetwork
 from .unrolled.domain import sigmas_of
 from .unrolled.evidence import Evidence, Findings
-from .vb import WEIGHTINGS, VBSolver
+from .vb import SETTLING_ROUNDS, VBSolver
 
 # The estimates settle well before the image does, and the rounds that this saves pay for the network.
-_WEIGHTING = WEIGHTINGS["vb"]._replace(settled=0.25, fewest=4)
+_SETTLED, _STEADY = 0.25, 0.06
 
 
 class Estimator(VBSolver):
     """`vb`, as far as a burst network needs it."""
 
-    def __init__(self, model: ImagingModel, *, refine: tuple[str, ...] = FIXED) -> None:
-        super().__init__(model, "vb", refine=refine)
-        self.weighting = _WEIGHTING
+    def _done(self, number: int, moved: float, drift: float) -> bool:
+        early = number >= SETTLING_ROUNDS and moved < _SETTLED and drift < _STEADY
+        return early or super()._done(number, moved, drift)
 
     def findings(self, posterior: Posterior) -> Findings:
         data, precision = posterior.data, posterior.precision
@@ -47,6 +49,11 @@ class HybridSolver(Estimator):
         self.network = network
 
     def _image(self, posterior: Posterior) -> Array:
-        evidence = Evidence(posterior.data.model, posterior.circulant.power, self.findings(posterior))
-        change = self.network.on(posterior.device).run(evidence) - posterior.mean
-        return posterior.mean + posterior.covered * change  # it has not learned what to do where no frame looks
+        found = self.findings(posterior)
+        # Each image is shown with its sharpest peaks upwards, so that a negative gives exactly the negative.
+        detail = found.mean - kernels.gaussian_blur(found.mean, self.model.scale)
+        sign = np.copysign(np.float32(1), plane_dots(detail, detail, detail))[:, None, None]
+        found = found._replace(frames=sign[:, None] * found.frames, mean=sign * found.mean)
+        evidence = Evidence(posterior.data.model, posterior.circulant.power, found)
+        change = self.network.on(posterior.device).run(evidence) - found.mean
+        return posterior.mean + sign * posterior.covered * change  # it has not learned what to do where no frame looks

@@ -22,7 +22,7 @@ from .posterior import Posterior
 from .spectrum import Prior
 
 _START_ROUNDS = 2
-_SETTLING_ROUNDS = 3
+SETTLING_ROUNDS = 3
 
 Callback = Callable[[float], None]
 
@@ -38,13 +38,12 @@ class Weighting(NamedTuple):
     settled: float
     rounds: int
     start: int = _START_ROUNDS  # rounds of the stationary prior that come first
-    fewest: int = _SETTLING_ROUNDS + 2  # rounds in all
 
 
 WEIGHTINGS = {
     "vb": Weighting(priors.pooled_student, 4, 0.06, 15),
     "sar": Weighting(priors.stationary, 5, 0.05, 15),
-    "mmtv": Weighting(chantas.mmtv, 5, 0.05, 15, start=6, fewest=8),
+    "mmtv": Weighting(chantas.mmtv, 5, 0.05, 15, start=6),
     # These three get worse as they converge, so they stop early: see docs/chantas.md.
     "alg1": Weighting(chantas.alg1, 8, 0, 2, start=6),
     "alg2": Weighting(chantas.alg2, 8, 0, 2, start=6),
@@ -161,17 +160,22 @@ class VBSolver:
         )
         steps = method.steps * max(self.model.scale, 2) // 2  # a finer grid leaves more to the prior, which is slower
         for number, prior in enumerate(schedule):
+            noise = posterior.data.noise.variance.copy()
             moved = posterior.improve(prior, self._update_likelihood(posterior, number), steps)
             if number == method.start - 1:
                 posterior.measure_fine_detail()
             if callback:
                 callback(1 - 0.75 ** (number + 1))
-            if number + 1 >= method.fewest and moved < method.settled:
+            if self._done(number, moved, float(np.abs(np.log(posterior.data.noise.variance / noise)).max())):
                 break
+
+    def _done(self, number: int, moved: float, drift: float) -> bool:
+        """Whether to stop after a round that `moved` the image so far, and the noise's log variance by `drift`."""
+        return number > max(SETTLING_ROUNDS, self.weighting.start) and moved < self.weighting.settled
 
     def _update_likelihood(self, posterior: Posterior, number: int) -> np.ndarray:
         """Fit all that is known of the frames to the image, and return each channel's total weight."""
-        data, settled = posterior.data, number >= _SETTLING_ROUNDS
+        data, settled = posterior.data, number >= SETTLING_ROUNDS
         data.compare(posterior.mean)
         if number:
             data.update_noise(posterior.determined, self.robust)

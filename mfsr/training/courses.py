@@ -19,6 +19,10 @@ from .losses import loss_and_slope
 from .optimisers import Space, tangent
 
 
+# Errors also count relative to the doubt nearby. Else noise left in flat areas would cost next to nothing.
+_LOCAL = 0.15
+
+
 class Defaults(NamedTuple):
     optimiser: str
     batch: int
@@ -101,7 +105,7 @@ class BurstCourse(Course):
         solved = [self._solved(dataset, split, number) for number in samples.tolist()]
         evidence, truth, scored, unit = burst_samples.cropped(solved, device_of(like), like.dtype, rng)
         area = scored.sum(axis=(1, 2), keepdims=True) + 1e-9
-        relative = scored / unit[0]
+        relative = scored * np.sqrt(1 / unit[0] ** 2 + _LOCAL / evidence.doubt**2)
 
         def errors(network: Any) -> Array:
             error = (network.run(evidence) - truth) * scored * unit[1]

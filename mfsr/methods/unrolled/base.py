@@ -3,6 +3,7 @@
 import copy
 import os
 from abc import ABC, abstractmethod
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,7 @@ from ...kernels.device import Array, Device, to_host
 Parameters = dict[str, Array]
 
 SHIPPED = Path(__file__).parents[2] / "models"
+_read_shipped = cache(read_model)
 
 
 class Network(ABC):
@@ -56,7 +58,7 @@ class Network(ABC):
         path = shipped.get(str(model), Path(model))
         if not path.is_file():
             raise ValueError(f"model must be {', '.join(shipped)} or a model file; there is no {model}")
-        parameters, facts = read_model(path)
+        parameters, facts = copy.deepcopy(_read_shipped(path)) if str(model) in shipped else read_model(path)
         family = next(family for family in Network.__subclasses__() if family._MARK in parameters)
         network = object.__new__(family)
         network.parameters, network.limits, network.history = parameters, facts["limits"], facts["history"]
