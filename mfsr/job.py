@@ -11,7 +11,7 @@ from .kernels.device import select_device
 from .methods.tiled import TiledSolver
 from .methods.vb import Estimate
 from .options import Options
-from .planning import choose_method, plan_burst, plan_scan, planned_output
+from .planning import choose_method, plan_burst, plan_scan, planned_output, within_memory
 from .result import Report
 from .selection import select
 

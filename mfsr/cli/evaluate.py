@@ -3,7 +3,7 @@
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,11 +41,13 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Score the trained models beside the other methods, as Klatzer's Table 1 does, and draw its Figs. 3 to 5."""
-    if not (find_spec("matplotlib") and find_spec("skimage")):
-        raise ModuleNotFoundError("the scores and figures need scikit-image and Matplotlib: install mfsr's train extra")
+    from ..extras import needing
     from ..methods.unrolled import Network
     from ..training.comparison import BASELINES
-    from ..training.plots import plot_patches
+
+    with needing("train", "the scores and figures"):
+        import_module("skimage")
+        from ..training.plots import plot_patches
 
     methods = {name: name if name in BASELINES else Network.load(name) for name in method or _ROWS}
     if not source.exists():
