@@ -1,7 +1,5 @@
 """Where arrays live. Code above the kernels holds a `Device`, and never asks which one it is."""
 
-import ctypes
-import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib import import_module
@@ -12,12 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import lanes, threads
+from . import lanes, memory, threads
 from .tensors import as_array
 
 Array = Any  # a NumPy array on the CPU, a CuPy array on a GPU
-
-_ALIGNMENT = 64
 
 
 class Device:
@@ -43,12 +39,7 @@ class Device:
         return np.asarray(values if type(values) is np.ndarray else to_host(values), dtype, order="C")
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
-        """An uninitialised array. It starts on a cache line, so that vector loads and stores do not straddle two."""
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        if size < 4096:
-            return np.empty(shape, dtype)
-        memory = np.empty(size + _ALIGNMENT, np.uint8)
-        return np.ndarray(shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % _ALIGNMENT)
+        return memory.empty(shape, dtype)
 
     def full(self, shape: tuple[int, ...], value: float, dtype: DTypeLike = np.float32) -> Array:
         array = self.empty(shape, dtype)

@@ -55,7 +55,7 @@ def reconstruct(
     scale
         Output pixels to a frame pixel, from 1 to 8: by default the rig's or the motion's, else 2.
     method
-        "auto" is the trained model where one fits the rig, else "vb". The others are "learned", "tv", "tgv",
+        "auto" is a trained model where one suits the input, else "vb". The others are "learned", "tv", "tgv",
         "average", "sar", "alg1", "alg2", "mmtv" and "nsmap".
     motion, shape
         (P, 2, 3), taken as exact: matrix k maps frame k's (row, col, 1) to the output pixel that it looks at. With it,
@@ -65,7 +65,7 @@ def reconstruct(
     rig
         A `LineScanRig`, a preset's name or a rig file. It supplies the motion, the PSF and the shape.
     model, data_range
-        A trained model's name or file, and the value of white for it.
+        A trained model's name or file, and the value of white for a line-scan model.
     mask
         (P, h, w), True where a pixel is good. NaN, infinity and transparent pixels are missing in any case.
     noise

@@ -234,3 +234,14 @@ STILL = np.tile([[2, 0, 0.5], [0, 2, 0.5]], (2, 1, 1))
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         mfsr.reconstruct(**{"frames": np.ones((2, 8, 9))} | options)
+
+
+@pytest.mark.parametrize(("method", "model"), [("vb", None), ("tv", None), ("learned", None), ("auto", "linescan-a")])
+def test_each_solver_reports_rising_progress_and_prints_nothing(method, model, capsys):
+    heard = []
+    mfsr.reconstruct(burst(160).frames, 2, method, psf=0.5, model=model, progress=lambda *said: heard.append(said))
+    fractions = [fraction for stage, fraction in heard if stage == "solving"]
+    assert len(fractions) > 1
+    assert 0 < fractions[0] < fractions[-1] <= 1
+    assert fractions == sorted(fractions)
+    assert capsys.readouterr() == ("", "")

@@ -47,4 +47,4 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 def _solving(model: ImagingModel, channels: int) -> float:
     """The bytes that a solve takes for each output pixel."""
-    return 100 * channels + (40 * channels + 28) * len(model.motion) / model.scale**2
+    return 230 * channels + (40 * channels + 28) * len(model.motion) / model.scale**2

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 from .. import kernels
 from ..kernels.device import Array
+from ..kernels.memory import recycling
 
 
+@recycling()
 def conjugate_gradients(
     apply: Callable[[Array], Array], precondition: Callable[[Array], Array], x: Array, residual: Array, steps: int
 ) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..imaging.buffered import BufferedModel
 from ..imaging.model import ImagingModel
 from ..imaging.psf import GaussianPSF, gaussian_psf
 from ..kernels import variation
@@ -44,7 +43,7 @@ def primal_dual(
     )
     ahead, pull = (device.full(image.shape, 0, image.dtype) for _ in range(2))
     residual, predicted = (device.full(frames.shape, 0, image.dtype) for _ in range(2))
-    model, slope_step = BufferedModel.of(model), second_order * _SLOPE_STEP * step
+    slope_step = second_order * _SLOPE_STEP * step
     data_step, edge_step, bend_step = (share / step for share in _dual_steps(model, weights, second_order))
 
     while True:

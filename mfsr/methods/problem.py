@@ -16,10 +16,11 @@ from ..imaging.observations import NO_USABLE_PIXEL
 from ..imaging.tiles import Span, part_of, spans
 from ..kernels.device import Device, device_of
 from .average import average
+from .callback import Callback
 from .hybrid import HybridSolver
 from .unrolled import BurstNetwork
 from .variation import VariationSolver
-from .vb import WEIGHTINGS, Callback, Estimate, VBSolver
+from .vb import WEIGHTINGS, Estimate, VBSolver
 
 METHODS = ("learned", "tv", "tgv", "average", *WEIGHTINGS)
 
@@ -105,20 +106,20 @@ class Method:
         # The other methods need the noise and an exact motion, and have no posterior of their own.
         variational = self.name in ("tv", "tgv")
         if variational or self.uncertainty or problem.noise is None or problem.refine != FIXED:
-            estimate = problem.solve("vb", None if self.uncertainty else 2, **options)
+            estimate = problem.solve("vb", None if self.uncertainty else 2, uncertainty=self.uncertainty)
         else:
             estimate = Estimate(None, None, model.motion, problem.noise, np.ones(len(good), bool), np.ones(len(good)))
         model = model.replace(motion=estimate.motion)
         good = good * device_of(good).asarray(estimate.used[:, None, None])
         if self.network:
-            image = self.network.solve(model, frames, good, self.data_range, estimate.noise, self.extremes)
+            image = self.network.solve(model, frames, good, self.data_range, estimate.noise, self.extremes, callback)
         else:
             grid = Grid(model)
             frames, good = estimate.samples() if variational else (frames, grid.keep(good))
             image = average(grid.model, frames, good)
             if variational:
                 solver = VariationSolver(grid.model, order=("tv", "tgv").index(self.name) + 1)
-                image = solver.solve(frames, good, estimate.noise, image)
+                image = solver.solve(frames, good, estimate.noise, image, callback)
             image = grid.crop(image)
         # Any image's expected squared error is the posterior's variance plus its squared distance from the mean.
         std = None if estimate.std is None else np.hypot(estimate.std, image - estimate.image)

@@ -14,9 +14,10 @@ from ..imaging.observations import NO_USABLE_PIXEL
 from ..imaging.tiles import Layers, Span, stitched
 from ..kernels import threads
 from ..kernels.device import CPU, select_device, to_host
+from .callback import Callback
 from .problem import Method, Problem
 from .unrolled import UnrolledNetwork
-from .vb import Callback, Estimate
+from .vb import Estimate
 
 NO_ROOM = "even the smallest tile does not fit on the device: free some memory, or use fewer frames"
 

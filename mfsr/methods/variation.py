@@ -7,6 +7,8 @@ import numpy as np
 
 from ..imaging.model import ImagingModel
 from ..kernels.device import Array, device_of
+from ..kernels.memory import recycling
+from .callback import Callback
 from .primal_dual import primal_dual
 
 _CHECK_EVERY = 10
@@ -58,10 +60,14 @@ class VariationSolver:
         self.model, self.order, self.data_term, self.weight, self.tolerance = model, order, data_term, weight, tolerance
         self.last_weight, self.iterations, self.slope = weight, 0, None
 
-    def solve(self, frames: Array, weights: Array | None, noise: float, start: Array) -> Array:
+    @recycling()
+    def solve(
+        self, frames: Array, weights: Array | None, noise: float, start: Array, callback: Callback | None = None
+    ) -> Array:
         """The image, (C, H, W), from frames (C, P, h, w) with weights (P, h, w): 0 for samples to ignore.
 
-        `noise` is the standard deviation of a sample of weight 1. `start` is left as it is.
+        `noise` is the standard deviation of a sample of weight 1. `start` is left as it is. `callback` hears how far
+        along the solve is, from 0 to 1.
         """
         device = device_of(frames, weights, start)
         weights = device.full(frames.shape[1:], 1) if weights is None else device.asarray(weights)
@@ -84,6 +90,8 @@ class VariationSolver:
         self.last_weight, self.iterations = radius * unit, 0
         for move in islice(moves, _CHECK_EVERY - 1, _MOST_ITERATIONS, _CHECK_EVERY):
             self.iterations += _CHECK_EVERY
+            if callback:
+                callback(1 - 0.98**self.iterations)
             if float(move.sum()) <= self.tolerance**2 * image.size:
                 break
         self.slope = slope * spread

@@ -16,6 +16,7 @@ from ..imaging.motion import coarsened, compose, zoom
 from ..imaging.observations import observed
 from ..kernels.device import Array
 from . import chantas, priors
+from .callback import Callback
 from .likelihood import Likelihood
 from .noise import Noise
 from .posterior import Posterior
@@ -23,8 +24,6 @@ from .spectrum import Prior
 
 _START_ROUNDS = 2
 SETTLING_ROUNDS = 3
-
-Callback = Callable[[float], None]
 
 
 class Weighting(NamedTuple):

@@ -7,7 +7,6 @@ from mfsr.data_gen.burst import simulate_burst
 from mfsr.data_gen.motion import random_motion
 from mfsr.data_gen.scenes import demo_scene
 from mfsr.data_gen.scores import psnr
-from mfsr.imaging.buffered import BufferedModel
 from mfsr.imaging.motion import zoom
 from mfsr.kernels.device import device_of, to_host
 from mfsr.methods import primal_dual
@@ -76,14 +75,6 @@ def test_the_steps_are_as_long_as_is_safe(rng, second_order, count, scale, psf):
         ]
     )
     assert 0.75 < np.linalg.norm(operator, 2) ** 2 <= 1
-
-
-def test_a_buffered_model_gives_the_same(rng):
-    model = ImagingModel(random_motion(rng, 3, (9, 11), 2, 1, 1), (9, 11), 0.5)
-    buffered = BufferedModel.of(model)
-    for image in (rng.random((2, 18, 22), np.float32), rng.random((18, 22))):
-        np.testing.assert_array_equal(buffered.normal(image), model.normal(image))
-        assert buffered.blur(image) is buffered.spread(model.forward(image))
 
 
 def test_it_stops_near_the_minimum(burst):

@@ -7,6 +7,7 @@ import numpy as np
 from ... import kernels
 from ...kernels import unrolled
 from ...kernels.device import CPU, Array, device_of
+from ...kernels.memory import recycling
 from ...kernels.unrolled.burst import mix_state, plane_dots, read_image
 from . import initial
 from .base import Network
@@ -64,6 +65,7 @@ class BurstNetwork(Network):
         self.parameters = {name: CPU.asarray(values) for name, values in parameters.items()}
         self.limits, self.name, self.domain, self.history = {"": initial.BURST_LIMITS}, "untrained", BurstDomain(), []
 
+    @recycling()
     def run(self, evidence: Evidence, tape: list[Step] | None = None) -> Array:
         """The image, (N, H, W), on the evidence's grid. Each step is added to `tape`, for the backward pass."""
         like, device = evidence.start, device_of(evidence.start)

@@ -8,6 +8,8 @@ from ... import kernels
 from ...imaging.model import ImagingModel
 from ...kernels import unrolled
 from ...kernels.device import CPU, Array, device_of
+from ...kernels.memory import recycling
+from ..callback import Callback
 from . import initial
 from .base import Network, Parameters
 from .domain import Domain
@@ -81,7 +83,8 @@ class UnrolledNetwork(Network):
         steps, _, rbfs = self.parameters["weights"].shape
         return self.replace(parameters=initial.data_term(steps, rbfs) | self.parameters).on(CPU)
 
-    def run(self, observed: Observation, tape: list[Step] | None = None) -> Array:
+    @recycling()
+    def run(self, observed: Observation, tape: list[Step] | None = None, callback: Callback | None = None) -> Array:
         """u_T, (planes, H, W), on the observation's grid. Each step is added to `tape`, for the backward pass."""
         image, lambdas = observed.start, self.parameters["lambdas"]
         for t in range(len(lambdas)):
@@ -97,6 +100,8 @@ class UnrolledNetwork(Network):
             following = kernels.filter_bank_rbf(self.grouped(image), **self.bank(t)).reshape(image.shape)
             unrolled.descend(image, following, observed.back.adjoint(influence), lambdas[t : t + 1])
             image = following
+            if callback:
+                callback((t + 1) / len(lambdas))
         return image
 
     def grouped(self, planes: Array) -> Array:
@@ -115,12 +120,14 @@ class UnrolledNetwork(Network):
         data_range: float = 1.0,
         noise: float | None = None,
         extremes: tuple[float, float] | None = None,
+        callback: Callback | None = None,
     ) -> Array:
         """The image, (C, H, W), from frames (C, P, h, w), in their units and on their device.
 
         `good`, (P, h, w), is 0 for samples to ignore. `data_range` is white, and `noise` a standard deviation: by
-        default as much as in training. `methods.learned.choose_model` checks that the input suits the network.
-        For a tile, `extremes` are the least and the greatest value of the whole frames.
+        default as much as in training. `methods.learned.check_suits` checks that the input suits the network.
+        For a tile, `extremes` are the least and the greatest value of the whole frames. `callback` hears how far
+        along the solve is, from 0 to 1.
         """
         device = device_of(frames, good)
         good = device.full(frames.shape[1:], 1) if good is None else device.asarray(good)
@@ -138,7 +145,7 @@ class UnrolledNetwork(Network):
         black, span = self.domain.window(imaging, low, high, data_range, noise)
         frames = device.asarray((frames - black) / span)
         observed = Observation(imaging, frames, good, self.domain.return_psf(imaging), any_size=True)
-        return device.asarray(observed.grid.crop(self.on(device).run(observed)) * span + black)
+        return device.asarray(observed.grid.crop(self.on(device).run(observed, callback=callback)) * span + black)
 
 
 def project(parameters: Parameters) -> Parameters:
