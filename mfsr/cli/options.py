@@ -36,7 +36,7 @@ Rig = Annotated[
     str | None, typer.Option(metavar="NAME|FILE", help="The line-scan camera: tilt-1.75, tilt-1.15 or a rig file.")
 ]
 Model = Annotated[
-    str | None, typer.Option(metavar="NAME|FILE", help="A trained model: linescan-a, -b, -c or a model file.")
+    str | None, typer.Option(metavar="NAME|FILE", help="A trained model: burst, linescan-a, -b, -c or a model file.")
 ]
 Noise = Annotated[
     float | None, typer.Option(metavar="S", help="The noise's sigma in the frames' units. Else estimated.")

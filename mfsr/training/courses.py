@@ -18,7 +18,6 @@ from . import backward, burst_backward, burst_samples
 from .losses import loss_and_slope
 from .optimisers import Space, tangent
 
-
 # Errors also count relative to the doubt nearby. Else noise left in flat areas would cost next to nothing.
 _LOCAL = 0.15
 
