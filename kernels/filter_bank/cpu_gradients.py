@@ -42,8 +42,7 @@ def gradients(
     size = 2 * plan.tile[0] // form.rows * plan.tile[1]
 
     def share(start: int, stop: int) -> None:
-        places = CPU.empty((1024,), np.int32)  # enough to be aligned: loads wait long for a store over two cache lines
-        work = plan.buffers(2, size, dtype), np.empty(size // LANES, np.intp), (empty_bins(spline)[0], places)
+        work = plan.buffers(2, size, dtype), np.empty(size // LANES, np.intp), empty_bins(spline)
         kernel(start, stop, (images, upstream), plan.border, filters, shifts, args, plan.tile, work, mosaic, sums)
 
     threads.run(share, chunks, 6 * len(images) * plan.nanoseconds)

@@ -12,7 +12,7 @@ from .spline import Spline, keeping_nan, locate, terms_of
 
 _SEGMENT = 16384  # elements that are summed on their own, whatever the number of threads
 _AHEAD = 512
-_COPIES = 4  # of the moments: neighbouring elements often share a piece, and would wait for each other's sums
+_COPIES = 8  # of the moments: neighbouring elements often share a piece, and would wait for each other's sums
 
 
 def weight_gradient(x: np.ndarray, upstream: np.ndarray, spline: Spline) -> np.ndarray:
@@ -30,7 +30,8 @@ def weight_gradient(x: np.ndarray, upstream: np.ndarray, spline: Spline) -> np.n
 
 def empty_bins(spline: Spline) -> tuple[np.ndarray, np.ndarray]:
     """One thread's `bins` for `deposit` and `drain`."""
-    return CPU.full((_COPIES, spline.pieces, spline.terms), 0, spline.dtype), np.empty(LANES, np.int32)
+    places = CPU.empty((1024,), np.int32)  # enough to be aligned: loads wait long for a store over two cache lines
+    return CPU.full((_COPIES, spline.pieces, spline.terms), 0, spline.dtype), places
 
 
 @shared
@@ -38,7 +39,7 @@ def deposit(bins: Any, piece: Any, t: Any, upstream: Any) -> None:
     """Add each lane's upstream t^n, for all n, to the moments of its `piece`."""
     copies, places = bins
     terms, square = terms_of(copies), t * t
-    copy = (lanes.lane_numbers() + (lanes.lane_numbers() >> 2)) & (_COPIES - 1)
+    copy = (lanes.lane_numbers() + (lanes.lane_numbers() >> 3) * 2) & (_COPIES - 1)
     lanes.store(places, 0, LANES, (copy * copies.shape[1] + piece) * terms)
     for first in range(terms // 8):
         a, b, fourth = upstream, upstream * t, square * square
