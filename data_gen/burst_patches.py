@@ -8,6 +8,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from .burst import OVERSAMPLING, observe
 from .motion import sample_positions, similarity_motion
@@ -20,6 +21,7 @@ _PSF = (0.22, 0.45, 1.05)  # frame pixels: the least, the likeliest and the most
 _NOISE = np.log(np.array([0.2, 2, 26]) / 255)  # the same
 _TURN, _ZOOM = 5.0, 0.03  # the most: in degrees, and as a fraction
 _COMPRESSED, _COVERED = 0.08, 0.12  # the shares of bursts that are JPEG files, and that are partly blank
+_UNSTEADY, _WOBBLE = 0.12, (0.03, 0.6)  # the share that no one motion and PSF fit, and by how many frame pixels
 _LEAST_DRAWN = 32  # scene pixels
 _SHEET = 2  # its side, in the sides that a patch needs
 
@@ -70,12 +72,25 @@ class BurstCamera:
     def _photographed(self, scene: np.ndarray, rng: np.random.Generator) -> Patch:
         motion, shape, noise = self._motion(rng), (self.size, self.size), math.exp(rng.triangular(*_NOISE))
         psf = np.clip(rng.triangular(*_PSF) * np.exp(rng.normal(0, 0.2 * (rng.random() < 0.15), 2)), *_PSF[::2])
-        clean = observe(scene, shape, sample_positions(motion, self.frame_shape), psf * self.scale)
+        positions = sample_positions(motion, self.frame_shape)
+        if rng.random() < _UNSTEADY:
+            clean = self._unsteadily(scene, positions, psf, rng)
+        else:
+            clean = observe(scene, shape, positions, psf * self.scale)
         frames = clean + np.float32(noise) * rng.standard_normal(clean.shape, np.float32)
         if rng.random() < _COMPRESSED:
             frames = _compressed(frames, int(rng.integers(50, 96)))
             noise = float(np.std(frames - clean))
         return Patch(frames, observe(scene, shape, np.indices(shape)[None], 0.0)[0], motion, psf, noise)
+
+    def _unsteadily(self, scene: np.ndarray, positions: np.ndarray, psf: np.ndarray, rng: np.random.Generator) -> Any:
+        """Frames as through moving air, or of a scene with depth: all but the first are bent, and their blur varies."""
+        bends = ndimage.gaussian_filter(rng.standard_normal(positions.shape), log_uniform(rng, 3, 12), axes=(2, 3))
+        bends = self.scale * np.clip(bends * log_uniform(rng, *_WOBBLE) / bends.std(), -2, 2)
+        bends[0] = 0
+        blurs = self.scale * psf * np.exp(rng.uniform(0, 0.3) * rng.uniform(-1, 1, (3, 1)))
+        groups = zip(np.array_split(positions + bends, 3), blurs, strict=True)
+        return np.concatenate([observe(scene, (self.size, self.size), group, blur) for group, blur in groups])
 
     def _motion(self, rng: np.random.Generator) -> np.ndarray:
         """Mostly shifts that reach every phase. Some cameras hardly move, and some step by whole output pixels."""
