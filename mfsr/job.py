@@ -57,6 +57,12 @@ class Job:
         used, motion = np.any([estimate.used for estimate in found], axis=0), plan.motion.copy()
         motion[kept] = found[0].motion
         left_out = plan.left_out | dict.fromkeys(kept[~used].tolist(), "fits poorly")
+        method, notes = self._method.name, list(plan.notes)
+        if reasons := [estimate.gave_way for estimate in found if estimate.gave_way]:
+            if len(reasons) == len(found):
+                method, notes[-1] = "vb", f"No trained model was used: vb is better for {reasons[0]}"
+            else:
+                notes.append(f"{len(reasons)} of {len(found)} tiles used vb, which is better for {reasons[0]}")
         return Report(
             shape=self.shape,
             scale=self.scale,
@@ -64,12 +70,12 @@ class Job:
             psf=plan.problem.model.psf.value,
             noise=float(np.median([estimate.noise for estimate in found])),
             used=np.isin(np.arange(len(motion)), kept[used]),
-            method=self._method.name,
+            method=method,
             device=select_device(self.options.device).description if self.options.cluster is None else "a Dask cluster",
             reference=self.reference,
             contributing=float(np.mean([estimate.agreement.sum() for estimate in found])),
             left_out=dict(sorted(left_out.items())),
-            notes=list(plan.notes),
+            notes=notes,
         )
 
 

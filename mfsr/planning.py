@@ -143,7 +143,11 @@ def choose_method(plan: Plan, options: Options, dtype: np.dtype) -> tuple[Plan, 
         return (plan if name in WEIGHTINGS else _with_noise(plan)), method
 
     network = as_network(best_shipped(options.rig is not None, channels) if options.model is None else options.model)
-    learned, chosen, note = replace(method, name="learned", network=network), plan, f"Model {network.name}"
+    learned, chosen, note = (
+        replace(method, name="learned", network=network, only_if_best=free),
+        plan,
+        f"Model {network.name}",
+    )
     if not isinstance(network, BurstNetwork):
         chosen, extremes = _with_noise(plan), problem.frames.extremes()
         white = white_level(np.array(extremes), options.data_range, dtype)

@@ -1,5 +1,7 @@
 """Both papers in one: the Bayesian solver estimates the camera, and a trained network reconstructs."""
 
+import math
+
 import numpy as np
 
 from .. import kernels
@@ -10,20 +12,27 @@ from ..kernels.device import Array
 from ..kernels.unrolled.burst import plane_dots
 from .posterior import Posterior
 from .unrolled import BurstNetwork
+from .unrolled.burst import settled
 from .unrolled.domain import sigmas_of
 from .unrolled.evidence import Evidence, Findings
 from .vb import SETTLING_ROUNDS, VBSolver
 
 # The estimates settle well before the image does, and the rounds that this saves pay for the network.
 _SETTLED, _STEADY = 0.25, 0.06
+# Where the detail has this kurtosis, and peaks at so many times the noise, vb does better.
+_SPARSE, _BRIGHT = 30, 550
+_POINTS = "points of light that are far above the noise"
 
 
 class Estimator(VBSolver):
     """`vb`, as far as a burst network needs it."""
 
-    def _done(self, number: int, moved: float, drift: float) -> bool:
+    def _done(self, posterior: Posterior, number: int, moved: float, drift: float) -> bool:
         early = number >= SETTLING_ROUNDS and moved < _SETTLED and drift < _STEADY
-        return early or super()._done(number, moved, drift)
+        return (early and self._suits(posterior)) or super()._done(posterior, number, moved, drift)
+
+    def _suits(self, posterior: Posterior) -> bool:
+        return True
 
     def findings(self, posterior: Posterior) -> Findings:
         data, precision = posterior.data, posterior.precision
@@ -42,18 +51,34 @@ class Estimator(VBSolver):
 
 
 class HybridSolver(Estimator):
-    """Solves as `VBSolver` does, but the image is that of a `network`, which takes each colour axis alone."""
+    """Solves as `VBSolver` does, but the image is that of a `network`, which takes each colour axis alone.
 
-    def __init__(self, model: ImagingModel, network: BurstNetwork, *, refine: tuple[str, ...] = FIXED) -> None:
+    With `only_if_best`, it stays `vb` on a scene where that is the better.
+    """
+
+    def __init__(
+        self, model: ImagingModel, network: BurstNetwork, *, refine: tuple[str, ...] = FIXED, only_if_best: bool = False
+    ) -> None:
         super().__init__(model, refine=refine)
-        self.network = network
+        self.network, self.only_if_best = network, only_if_best
 
-    def _image(self, posterior: Posterior) -> Array:
-        found = self.findings(posterior)
+    def _suits(self, posterior: Posterior) -> bool:
+        if not self.only_if_best:
+            return True
+        squares = self._detail(posterior.mean[:1]) ** 2
+        peak = math.sqrt(float(squares.max()) * posterior.precision[0])
+        return peak < _BRIGHT or float((squares * squares).mean()) < _SPARSE * float(squares.mean()) ** 2
+
+    def _image(self, posterior: Posterior) -> tuple[Array, str | None]:
+        if not self._suits(posterior):
+            return posterior.mean, _POINTS
+        found, detail = self.findings(posterior), self._detail(posterior.mean)
         # Each image is shown with its sharpest peaks upwards, so that a negative gives exactly the negative.
-        detail = found.mean - kernels.gaussian_blur(found.mean, self.model.scale)
         sign = np.copysign(np.float32(1), plane_dots(detail, detail, detail))[:, None, None]
         found = found._replace(frames=sign[:, None] * found.frames, mean=sign * found.mean)
         evidence = Evidence(posterior.data.model, posterior.circulant.power, found)
-        change = self.network.on(posterior.device).run(evidence) - found.mean
-        return posterior.mean + sign * posterior.covered * change  # it has not learned what to do where no frame looks
+        change = settled(evidence, self.network.on(posterior.device).run(evidence)) - found.mean
+        return posterior.mean + sign * posterior.covered * change, None  # it has not learned what no frame sees
+
+    def _detail(self, images: Array) -> Array:
+        return images - kernels.gaussian_blur(images, self.model.scale)

@@ -86,6 +86,7 @@ class Method:
     data_range: float = 1.0
     extremes: tuple[float, float] | None = None
     psf_estimated: bool = False
+    only_if_best: bool = False  # a burst model may give way to vb
 
     def solve(self, problem: Problem, callback: Callback | None = None) -> Estimate:
         """Solve in one piece."""
@@ -101,7 +102,8 @@ class Method:
         if self.name in WEIGHTINGS:
             return problem.solve(self.name, **options)
         if isinstance(self.network, BurstNetwork):
-            return problem.solve_with(HybridSolver(problem.model, self.network, refine=problem.refine), **options)
+            solver = HybridSolver(problem.model, self.network, refine=problem.refine, only_if_best=self.only_if_best)
+            return problem.solve_with(solver, **options)
         model, (frames, good) = problem.model, problem.frames.load()
         # The other methods need the noise and an exact motion, and have no posterior of their own.
         variational = self.name in ("tv", "tgv")

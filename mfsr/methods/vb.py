@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -61,6 +61,7 @@ class Estimate:
     used: np.ndarray  # (P,): False for a frame that fitted too poorly to keep
     agreement: np.ndarray  # (P,): the share of each frame's detail that fitted
     samples: Any = None  # a function that gives the frames, at one brightness, and each sample's trust
+    gave_way: str | None = None  # what the scene shows, if that made a trained model give way to vb
 
 
 class VBSolver:
@@ -115,8 +116,10 @@ class VBSolver:
         """
         posterior, basis = self.infer(frames, good, noise=noise, reference=reference, callback=callback)
         data, grid, channels = posterior.data, posterior.data.grid, slice(None) if frames.ndim == 4 else 0
+        image, gave_way = self._image(posterior)
         return Estimate(
-            image=basis.back(grid.crop(self._image(posterior)))[channels],
+            gave_way=gave_way,
+            image=basis.back(grid.crop(image))[channels],
             std=basis.deviation(grid.crop(self._squared_errors(posterior)))[channels] if uncertainty else None,
             motion=self.model.motion
             if self.refine == FIXED
@@ -148,27 +151,32 @@ class VBSolver:
         grid = Grid(self.model.replace(psf=basis.psf(self.model.psf)))
         alignment = Alignment.of(coarsened(self.model.motion, self.model.scale), len(pixels))
         start = Noise(basis.roughness, None if noise is None else noise / basis.unit, basis.rounding, basis.dark)
-        posterior = Posterior(Likelihood(grid, basis.into(pixels), good, alignment, reference, start))
-        self._iterate(posterior, callback)
-        return posterior, basis
+        data = Likelihood(grid, basis.into(pixels), good, alignment, reference, start)
+        posterior = self._iterate(data, callback, may_abandon=True) or self._iterate(data, callback)
+        return cast(Posterior, posterior), basis
 
-    def _iterate(self, posterior: Posterior, callback: Callback | None) -> None:
+    def _iterate(self, data: Likelihood, callback: Callback | None, may_abandon: bool = False) -> Posterior | None:
+        """None if abandoned, once a frame turns out to be bad: it will have misled the prior's first estimates."""
+        posterior, frames = Posterior(data), data.used.sum()
         method = self.weighting
         schedule = chain(
             islice(priors.stationary(posterior), method.start), islice(method.priors(posterior), self.rounds)
         )
         steps = method.steps * max(self.model.scale, 2) // 2  # a finer grid leaves more to the prior, which is slower
         for number, prior in enumerate(schedule):
-            noise = posterior.data.noise.variance.copy()
-            moved = posterior.improve(prior, self._update_likelihood(posterior, number), steps)
+            noise, total_weight = data.noise.variance.copy(), self._update_likelihood(posterior, number)
+            if may_abandon and data.used.sum() < frames:
+                return None
+            moved = posterior.improve(prior, total_weight, steps)
             if number == method.start - 1:
                 posterior.measure_fine_detail()
             if callback:
                 callback(1 - 0.75 ** (number + 1))
-            if self._done(number, moved, float(np.abs(np.log(posterior.data.noise.variance / noise)).max())):
+            if self._done(posterior, number, moved, float(np.abs(np.log(data.noise.variance / noise)).max())):
                 break
+        return posterior
 
-    def _done(self, number: int, moved: float, drift: float) -> bool:
+    def _done(self, posterior: Posterior, number: int, moved: float, drift: float) -> bool:
         """Whether to stop after a round that `moved` the image so far, and the noise's log variance by `drift`."""
         return number > max(SETTLING_ROUNDS, self.weighting.start) and moved < self.weighting.settled
 
@@ -188,8 +196,9 @@ class VBSolver:
             data.update_pattern()
         return total_weight
 
-    def _image(self, posterior: Posterior) -> Array:
-        return posterior.mean
+    def _image(self, posterior: Posterior) -> tuple[Array, str | None]:
+        """The result, and the `gave_way` of its `Estimate`."""
+        return posterior.mean, None
 
     def _squared_errors(self, posterior: Posterior) -> Array:
         """The posterior's variance, widened: the more fine detail the frames show, the more lies beyond their band."""

@@ -76,5 +76,16 @@ def test_beyond_its_training_auto_is_vb_and_says_why(options, reason):
         mfsr.reconstruct(frames, method="learned", **options)
 
 
+@pytest.mark.parametrize(("brightness", "method"), [(8, "learned"), (300, "vb")])
+def test_auto_takes_the_better_method_for_stars(rng, brightness, method):
+    scene = np.zeros((288, 288))
+    scene[tuple(rng.integers(40, 250, (2, 16)))] = brightness
+    shot = simulate_burst(ndimage.gaussian_filter(scene, 1), noise=1 / 255, psf=0.6)
+    results = {name: mfsr.reconstruct(shot.frames, method=name, psf=0.6) for name in ("auto", "learned", "vb")}
+    assert results["auto"].method == method == max(("learned", "vb"), key=lambda name: score(results[name].image, shot))
+    np.testing.assert_array_equal(results["auto"].image, results[method].image)
+    assert ("points of light" in results["auto"].summary()) == (method == "vb")
+
+
 def test_the_weights_are_small():
     assert (SHIPPED / "burst.h5").stat().st_size < 3e6

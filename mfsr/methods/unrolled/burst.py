@@ -14,6 +14,8 @@ from .base import Network
 from .domain import BurstDomain
 from .evidence import CONDITIONS, FEATURES, Evidence
 
+_LAST_DAMPING, _CLEAR = 0.15, 15.0  # over the data's precision; and the contrast over the noise
+
 
 class DataStep(NamedTuple):
     """u - length direction minimises |A u - f|^2_W + damping |change|^2 along `direction`. Scalars are (N,)."""
@@ -93,6 +95,13 @@ class BurstNetwork(Network):
         conditions, device = evidence.conditions, device_of(evidence.base)
         mix = device.asarray((conditions @ self.parameters["mix"]).swapaxes(1, 2), conditions.dtype)
         return mix, np.exp(self.parameters["damping"] @ conditions.T) * evidence.precision
+
+
+def settled(evidence: Evidence, image: Array) -> Array:
+    """`image` after one more step towards the frames, where they are far above their noise: that keeps a star's flux."""
+    step = _data_step(evidence, image, _LAST_DAMPING * evidence.precision)
+    clarity = evidence.contrast**2 * evidence.precision[:, None, None]
+    return image - clarity / (clarity + _CLEAR**2) * step.length[:, None, None] * step.direction
 
 
 def _data_step(evidence: Evidence, image: Array, damping: Array) -> DataStep:
