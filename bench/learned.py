@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def run(settings: Settings) -> Iterator[Section]:
     rows: Rows = {}
     found = []
     for scale, frames, noise, psf in track(cells, "cells"):
-        options = {"frames": frames, "scale": scale, "noise": noise / 255, "psf": psf}
+        options: dict[str, Any] = {"frames": frames, "scale": scale, "noise": noise / 255, "psf": psf}
         bursts = (simulate_burst(grey(scene), seed=seed, **options) for seed, scene in enumerate(scenes))
         found.append(np.mean([_measure(burst, scale) for burst in bursts], axis=0))
         rows.setdefault(f"x{scale}, {frames} frames", {})[f"{noise:g}, {psf}"] = found[-1][0]
@@ -55,7 +56,9 @@ def _measure(burst: Burst, scale: int) -> tuple[float, float, float, float]:
         seconds = time.perf_counter() - start
         predicted = mfsr.ImagingModel(burst.motion, burst.frames.shape[1:], burst.psf).forward(result.image)
         misfit = max((burst.frames - predicted)[:, 8:-8, 8:-8].std(), burst.noise)
-        held = (np.abs(result.image - burst.truth) < 1.96 * result.std)[scored_region(valid.shape, valid)].mean()
+        held = (np.abs(result.image - burst.truth) < np.multiply(1.96, result.std))[
+            scored_region(valid.shape, valid)
+        ].mean()
         results.append((psnr(result.image, burst.truth, valid), seconds, misfit, held))
     ours, vb = results
     return ours[0] - vb[0], ours[1] / vb[1], ours[2] / vb[2], ours[3]

@@ -14,7 +14,7 @@ from ..arithmetic import ONE, TWO, ZERO, real
 from ..device import Array
 from ..jit import shared
 from ..pointwise import pointwise
-from .neighbours import above, below, has_below, has_right, left, right
+from ..pointwise.neighbours import above, below, has_below, has_right, left, right
 
 _ROOT_HALF = math.sqrt(0.5)
 

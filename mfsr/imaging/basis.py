@@ -12,7 +12,7 @@ from ..kernels.estimation.colour import mix_channels
 from .blur import Blur
 from .psf import PSF
 
-_SAMPLES = 20_000
+_SAMPLES = 12_000
 _COARSEST = 0.1  # units of contrast: fewer levels than that rounding gives are the scene's own
 _FURTHEST = 1e6  # units of contrast; anything beyond is an outlier already, and its square must fit float32
 
@@ -31,18 +31,20 @@ class Basis:
         rows, cols = ([slice(0, max(n - 1, 1), step), slice(min(n - 1, 1), n, step)] for n in good.shape[1:])
         present = np.stack([to_host(good[:, r, c]).ravel() > 0 for r in rows for c in cols])
         corners = np.stack([to_host(frames[..., r, c]).reshape(len(frames), -1) for r in rows for c in cols])
-        corners = corners.astype(np.float64)
-        values = corners[0][:, present[0]] if present[0].any() else to_host(frames[:, good > 0])
-        low, self.level, high = np.quantile(values, [0.01, 0.5, 0.99], axis=1)
+        whole = present.all(axis=0)
+        values = corners[0].compress(present[0], axis=1) if present[0].any() else to_host(frames[:, good > 0])
+        low, self.level, high = _quantiles(values, [0.01, 0.5, 0.99])
         self.unit = float((high - low).max()) / 4 or self._from_extremes(frames, good)
 
-        corners = np.clip((corners[..., present.all(axis=0)] - self.level[:, None]) / self.unit, -10, 10)
+        corners = (corners if whole.all() else corners.compress(whole, axis=2)) - self.level[:, None]
+        corners /= self.unit
+        np.clip(corners, -10, 10, out=corners)
         edges = corners[0] - corners[3]
         axes = np.linalg.eigh(edges @ edges.T + 1e-6)[1].T[::-1]
         self.axes = axes * np.where(axes.sum(axis=1, keepdims=True) < 0, -1, 1)
         checks = np.abs(self.axes @ (corners[0] - corners[1] - corners[2] + corners[3])) / 2
-        checks = checks[:, checks.any(axis=0)]  # clipped or rounded flat, a block says nothing of the noise
-        self.roughness = np.median(checks, axis=1) / 0.6745 if checks.size else np.zeros(len(frames))
+        checks = checks.compress(checks.any(axis=0), axis=1)  # a block that is clipped flat says nothing of the noise
+        self.roughness = _quantiles(checks, [0.5])[0] / 0.6745 if checks.size else np.zeros(len(frames))
         self.dark = float(self.axes[0] @ (low - self.level)) / self.unit
         steps = np.diff(np.unique(to_host(frames[0, reference, ::step])))
         self.rounding = min(float(steps.min()) / self.unit / math.sqrt(12), _COARSEST) if len(steps) > 1 else 0.0
@@ -68,6 +70,13 @@ class Basis:
     def psf(self, psf: PSF) -> PSF:
         """The same blur, for images in this basis."""
         return psf if len(psf.kernels(1)) == 1 else _MixedPSF(psf, self.axes)
+
+
+def _quantiles(rows: np.ndarray, shares: list[float]) -> np.ndarray:
+    """(shares, rows), in float64. NumPy sorts with vector instructions, and so faster than it finds quantiles."""
+    ranked = np.sort(rows)
+    places = np.multiply(shares, ranked.shape[1] - 1)
+    return (ranked[:, np.floor(places).astype(int)].T.astype(np.float64) + ranked[:, np.ceil(places).astype(int)].T) / 2
 
 
 @dataclass(frozen=True, eq=False)

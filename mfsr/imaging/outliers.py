@@ -8,7 +8,8 @@ from functools import reduce
 import numpy as np
 
 from .. import kernels
-from ..kernels.device import Array
+from ..kernels.device import Array, device_of
+from ..kernels.estimation.spikes import despike, widened
 from .alignment import within
 from .model import ImagingModel
 from .motion import coarsened, compose, invert, zoom
@@ -21,9 +22,11 @@ _THIN, _LEAST_CLOUD = 3, 0.25
 
 def despiked(frames: Array) -> Array:
     """Grey frames, (P, h, w), with each lone extreme pixel brought back to near its neighbours."""
-    if not _has_extremes(frames):
+    if min(frames.shape[1:]) < 2 or not _has_extremes(frames):
         return frames
-    return np.clip(frames, *_envelope(_neighbours(frames)))
+    out = device_of(frames).empty(frames.shape)
+    despike(out, frames)
+    return out
 
 
 def plausible(frames: Array, good: Array, model: ImagingModel) -> Array:
@@ -32,7 +35,8 @@ def plausible(frames: Array, good: Array, model: ImagingModel) -> Array:
     if len(good) > 1 and _has_extremes(frames):
         for channel in frames:
             median, voters = _median(channel, good, motion, model.coarse_shape)
-            sides = (*_envelope([median, *_neighbours(median)]), voters)
+            around = [median, *_neighbours(median)]
+            sides = (*widened(reduce(np.minimum, around), reduce(np.maximum, around)), voters)
             low, high, voted = (kernels.warp(side, motion, model.frame_shape, "linear") for side in sides)
             # A lone pixel may be a star; but not if it stays on the sensor, nor at the rim, where few frames look.
             lone = despiked(channel) != channel
@@ -86,10 +90,3 @@ def _neighbours(images: Array) -> list[Array]:
     rows, cols = images.shape[-2:]
     padded = np.pad(images, [(0, 0)] * (images.ndim - 2) + [(1, 1), (1, 1)], "reflect")
     return [padded[..., r : r + rows, c : c + cols] for r in range(3) for c in range(3) if (r, c) != (1, 1)]
-
-
-def _envelope(values: list[Array]) -> tuple[Array, Array]:
-    """The range of `values`, widened enough for the peak of an undersampled star."""
-    low, high = reduce(np.minimum, values), reduce(np.maximum, values)
-    room = 3 * (high - low) + 2
-    return low - room, high + room

@@ -36,6 +36,8 @@ def read_model(path: Path) -> tuple[Arrays, dict[str, Any]]:
             mix, channels = parameters["mix"], parameters["filters"].shape[2]
             if mix.ndim != 4 or mix.shape[1] != channels or parameters["damping"].shape != mix.shape[::2]:
                 raise Unusable("the shapes of its filters, mix and damping disagree")
+            if parameters["error_bars"].shape != (1, mix.shape[2] + mix.shape[3] - 4):
+                raise Unusable("the shapes of its mix and error_bars disagree")
         if not all(np.isfinite(values).all() for values in parameters.values()):
             raise Unusable("its parameters hold NaN or infinity")
     return parameters, facts

@@ -12,7 +12,7 @@ from ..kernels.device import Array
 from ..kernels.unrolled.burst import plane_dots
 from .posterior import Posterior
 from .unrolled import BurstNetwork
-from .unrolled.burst import settled
+from .unrolled.burst import error_clues, settled
 from .unrolled.domain import sigmas_of
 from .unrolled.evidence import Evidence, Findings
 from .vb import SETTLING_ROUNDS, VBSolver
@@ -21,6 +21,7 @@ from .vb import SETTLING_ROUNDS, VBSolver
 _SETTLED, _STEADY = 0.25, 0.06
 # Where the detail has this kurtosis, and peaks at so many times the noise, vb does better.
 _SPARSE, _BRIGHT = 30, 550
+_SIGMAS_IN_95 = 1.96
 _POINTS = "points of light that are far above the noise"
 
 
@@ -69,16 +70,21 @@ class HybridSolver(Estimator):
         peak = math.sqrt(float(squares.max()) * posterior.precision[0])
         return peak < _BRIGHT or float((squares * squares).mean()) < _SPARSE * float(squares.mean()) ** 2
 
-    def _image(self, posterior: Posterior) -> tuple[Array, str | None]:
+    def _result(self, posterior: Posterior, uncertainty: bool) -> tuple[Array, Array | None, str | None]:
+        mean, squared_errors, _ = super()._result(posterior, uncertainty)
         if not self._suits(posterior):
-            return posterior.mean, _POINTS
-        found, detail = self.findings(posterior), self._detail(posterior.mean)
+            return mean, squared_errors, _POINTS
+        found, detail = self.findings(posterior), self._detail(mean)
         # Each image is shown with its sharpest peaks upwards, so that a negative gives exactly the negative.
         sign = np.copysign(np.float32(1), plane_dots(detail, detail, detail))[:, None, None]
         found = found._replace(frames=sign[:, None] * found.frames, mean=sign * found.mean)
         evidence = Evidence(posterior.data.model, posterior.circulant.power, found)
-        change = settled(evidence, self.network.on(posterior.device).run(evidence)) - found.mean
-        return posterior.mean + sign * posterior.covered * change, None  # it has not learned what no frame sees
+        network, covered = self.network.on(posterior.device), posterior.covered  # it has not learned what no frame sees
+        image, state = network.run(evidence)
+        if squared_errors is not None:
+            deviation = network.error_bound(evidence, error_clues(evidence, state)) / _SIGMAS_IN_95
+            squared_errors += covered * (deviation * deviation - squared_errors)
+        return mean + covered * (sign * settled(evidence, image) - mean), squared_errors, None
 
     def _detail(self, images: Array) -> Array:
         return images - kernels.gaussian_blur(images, self.model.scale)

@@ -102,8 +102,8 @@ class Method:
         if self.name in WEIGHTINGS:
             return problem.solve(self.name, **options)
         if isinstance(self.network, BurstNetwork):
-            solver = HybridSolver(problem.model, self.network, refine=problem.refine, only_if_best=self.only_if_best)
-            return problem.solve_with(solver, **options)
+            hybrid = HybridSolver(problem.model, self.network, refine=problem.refine, only_if_best=self.only_if_best)
+            return problem.solve_with(hybrid, **options)
         model, (frames, good) = problem.model, problem.frames.load()
         # The other methods need the noise and an exact motion, and have no posterior of their own.
         variational = self.name in ("tv", "tgv")

@@ -116,11 +116,11 @@ class VBSolver:
         """
         posterior, basis = self.infer(frames, good, noise=noise, reference=reference, callback=callback)
         data, grid, channels = posterior.data, posterior.data.grid, slice(None) if frames.ndim == 4 else 0
-        image, gave_way = self._image(posterior)
+        image, squared_errors, gave_way = self._result(posterior, uncertainty)
         return Estimate(
             gave_way=gave_way,
             image=basis.back(grid.crop(image))[channels],
-            std=basis.deviation(grid.crop(self._squared_errors(posterior)))[channels] if uncertainty else None,
+            std=basis.deviation(grid.crop(squared_errors))[channels] if uncertainty else None,
             motion=self.model.motion
             if self.refine == FIXED
             else compose(zoom(self.model.scale), data.alignment.motion),
@@ -196,11 +196,10 @@ class VBSolver:
             data.update_pattern()
         return total_weight
 
-    def _image(self, posterior: Posterior) -> tuple[Array, str | None]:
-        """The result, and the `gave_way` of its `Estimate`."""
-        return posterior.mean, None
-
-    def _squared_errors(self, posterior: Posterior) -> Array:
-        """The posterior's variance, widened: the more fine detail the frames show, the more lies beyond their band."""
+    def _result(self, posterior: Posterior, uncertainty: bool) -> tuple[Array, Array | None, str | None]:
+        """The image; with `uncertainty`, its squared errors; and the `gave_way` of its `Estimate`."""
+        if not uncertainty:
+            return posterior.mean, None, None
+        # The more fine detail the frames show, the more lies beyond their band.
         widening = 1.1 * np.clip(posterior.fine_detail, 1.2, 3) ** 0.8
-        return posterior.variance() * posterior.device.asarray(widening[:, None, None] ** 2)
+        return posterior.mean, posterior.variance() * posterior.device.asarray(widening[:, None, None] ** 2), None

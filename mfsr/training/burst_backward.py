@@ -6,7 +6,7 @@ from .. import kernels
 from ..kernels.device import Array, device_of
 from ..kernels.unrolled.burst import plane_dots
 from ..methods.unrolled.base import Parameters
-from ..methods.unrolled.burst import BurstNetwork, DataStep, Step
+from ..methods.unrolled.burst import BurstNetwork, DataStep, Step, error_clues
 from ..methods.unrolled.evidence import Evidence
 
 
@@ -14,7 +14,7 @@ def backward(network: BurstNetwork, evidence: Evidence, tape: list[Step], gradie
     """Take `gradient`, which is by the image, back through the steps."""
     device, doubt, conditions = device_of(gradient), evidence.doubt, evidence.conditions
     first_detail, relative = (evidence.start - evidence.base) / evidence.contrast, doubt / evidence.contrast
-    slopes = {name: device.empty(values.shape, values.dtype) for name, values in network.parameters.items()}
+    slopes = {name: device.empty(v.shape, v.dtype) for name, v in network.parameters.items() if name != "error_bars"}
     mixes, (count, channels, *shape) = network.conditioned(evidence)[0], tape[0].state.shape
     by_state = device.full(tape[0].state.shape, 0, gradient.dtype)
     by_state[:, 0] = gradient * doubt
@@ -40,6 +40,17 @@ def backward(network: BurstNetwork, evidence: Evidence, tape: list[Step], gradie
         if t:
             by_state[:, 0] += relative * by_detail + doubt * evidence.model.normal(by_gradient, evidence.weights)
     return slopes
+
+
+def error_bars_gradient(network: BurstNetwork, evidence: Evidence, state: Array, error: Array, share: Array) -> Array:
+    """Of the quantile loss on the logarithm of the bound, which is 0 where 95% of the errors lie within it.
+
+    `share` is each pixel's weight. The bars have no say in the other parameters.
+    """
+    clues = error_clues(evidence, state)
+    excess = (abs(error) <= network.error_bound(evidence, clues)) * share - 0.95 * share
+    by_clue = (clues * excess[:, None]).sum(axis=(0, 2, 3))
+    return np.concatenate([excess.sum(axis=(1, 2)) @ evidence.conditions, by_clue])[None] / len(error)
 
 
 def _data_step_adjoint(evidence: Evidence, data: DataStep, upstream: Array) -> tuple[Array, Array]:

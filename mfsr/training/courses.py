@@ -86,7 +86,9 @@ class ScanCourse(Course):
 class BurstCourse(Course):
     """The Bayesian solver sees each sample once, and what it found is kept. Errors count relative to its own."""
 
-    space = Space({"filters": 4e-3, "weights": 2e-3, "linear": 1e-3, "mix": 1.2e-3, "damping": 8e-3})
+    space = Space(
+        {"filters": 4e-3, "weights": 2e-3, "linear": 1e-3, "mix": 1.2e-3, "damping": 8e-3, "error_bars": 6e-3}
+    )
     defaults = Defaults("soap", 8)
 
     def __init__(self, network: Network) -> None:
@@ -107,13 +109,15 @@ class BurstCourse(Course):
         relative = scored * np.sqrt(1 / unit[0] ** 2 + _LOCAL / evidence.doubt**2)
 
         def errors(network: Any) -> Array:
-            error = (network.run(evidence) - truth) * scored * unit[1]
+            error = (network.run(evidence)[0] - truth) * scored * unit[1]
             return (error * error / area).sum(axis=(1, 2))
 
         def loss_and_gradients(network: Any, loss: str) -> tuple[Array, Parameters]:
             tape: list[Any] = []
-            value, slope = loss_and_slope((network.run(evidence, tape) - truth) * relative, area, loss)
-            return value, burst_backward.backward(network, evidence, tape, slope * relative)
+            image, state = network.run(evidence, tape)
+            value, slope = loss_and_slope((image - truth) * relative, area, loss)
+            by_bars = burst_backward.error_bars_gradient(network, evidence, state, image - truth, scored / area)
+            return value, burst_backward.backward(network, evidence, tape, slope * relative) | {"error_bars": by_bars}
 
         return Lesson(errors, loss_and_gradients)
 

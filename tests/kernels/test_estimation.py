@@ -4,10 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from mfsr.imaging.alignment import gram_matrices, within
 from mfsr.kernels.device import to_host
 from mfsr.kernels.estimation import alignment, colour, noise, prior
+from mfsr.kernels.estimation.spikes import despike
 
 from .helpers import assert_matches
 
@@ -167,3 +169,16 @@ def test_inverse_spectrum_and_channel_mixing(device, rng):
     matrix, (before, after) = rng.normal(size=(6, 6)), rng.random((2, 6))
     colour.mix_channels(out, *map(device.asarray, (data, matrix, before, after)), np.float32(1))
     check(device, out, np.clip(np.tensordot(matrix, data - before[:, None, None], 1) + after[:, None, None], -1, 1))
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (5, 19), (3, 33)])
+def test_spikes_are_brought_back_to_near_their_neighbours(device, rng, shape):
+    frames = (rng.random((2, *shape)) + 50 * rng.choice([0, 1, -1], (2, *shape), p=[0.9, 0.05, 0.05])).astype(
+        np.float32
+    )
+    frames[0, :2, :2] = [[99, 0], [0, 0]]
+    ring = np.array([[[1, 1, 1], [1, 0, 1], [1, 1, 1]]])
+    low, high = (f(frames, footprint=ring, mode="mirror") for f in (ndimage.minimum_filter, ndimage.maximum_filter))
+    despike(out := device.empty(frames.shape), device.asarray(frames))
+    np.testing.assert_allclose(to_host(out), frames.clip(4 * low - 3 * high - 2, 4 * high - 3 * low + 2), atol=1e-5)
+    assert to_host(out)[0, 0, 0] == 2

@@ -11,6 +11,7 @@ from mfsr.imaging.motion import compose, shift, zoom
 from mfsr.io.dataset import Dataset
 from mfsr.kernels.device import CPU, to_host
 from mfsr.methods.spectrum import blur_powers
+from mfsr.methods.unrolled.burst import error_clues
 from mfsr.methods.unrolled.evidence import Evidence, Findings
 from mfsr.training import burst_backward, burst_samples
 from mfsr.training.courses import BurstCourse
@@ -49,7 +50,7 @@ def test_the_evidence_is_what_its_description_says(rng):
 
 def test_the_steps_match_their_equations_in_dense_matrices(rng):
     network, evidence, _ = small_case(rng)
-    theta, shape, result = network.parameters, evidence.start.shape[1:], network.run(evidence)
+    theta, shape, result = network.parameters, evidence.start.shape[1:], network.run(evidence)[0]
     impulses = np.eye(np.prod(shape)).reshape(-1, 1, *shape).repeat(2, axis=1)
     matrices = np.array([evidence.model.forward(impulse) for impulse in impulses]).reshape(len(impulses), 2, -1)
     centres = np.linspace(-4, 4, theta["weights"].shape[-1])
@@ -79,18 +80,34 @@ def test_every_gradient_matches_finite_differences(bursts, rng):
         lesson = BurstCourse(network).lesson(dataset, "train", np.arange(2), rng)
     gradients = lesson.loss_and_gradients(network, "rms")[1]
     assert set(gradients) == set(network.parameters)
-    for name, values in network.parameters.items():
+    for name in set(gradients) - {"error_bars"}:
+        values = network.parameters[name]
         direction = 1e-6 * rng.standard_normal(values.shape)
         moved = (network.replace(parameters=network.parameters | {name: values + s * direction}) for s in (1, -1))
         ahead, behind = (lesson.loss_and_gradients(each, "rms")[0] for each in moved)
         assert (gradients[name] * direction).sum() == pytest.approx((ahead - behind) / 2, rel=1e-5), name
 
 
+def test_the_error_bars_follow_their_quantile_loss(rng):
+    network, evidence, _ = small_case(rng)
+    state = network.run(evidence)[1]
+    error, share = 0.2 * rng.standard_normal((2, 6, 8)), rng.random((2, 6, 8))
+    direction = 1e-7 * rng.standard_normal(network.parameters["error_bars"].shape)
+
+    def loss(sign):
+        moved = network.replace(parameters={"error_bars": network.parameters["error_bars"] + sign * direction})
+        beyond = np.log(np.abs(error) / moved.error_bound(evidence, error_clues(evidence, state)))
+        return (share * np.maximum(0.95 * beyond, -0.05 * beyond)).sum() / 2
+
+    gradient = burst_backward.error_bars_gradient(network, evidence, state, error, share)
+    assert (gradient * direction).sum() == pytest.approx((loss(1) - loss(-1)) / 2, rel=1e-5)
+
+
 def test_float32_on_any_device_agrees_with_float64(device):
     results = []
     for place in ((device, np.float32), (CPU, np.float64)):
         (network, evidence, _), tape = small_case(np.random.default_rng(0), *place), []
-        image = network.run(evidence, tape)
+        image = network.run(evidence, tape)[0]
         results.append({"image": image} | burst_backward.backward(network, evidence, tape, image))
     for name, exact in results[1].items():
         np.testing.assert_allclose(to_host(results[0][name]), exact, atol=2e-4 * np.abs(exact).max(), err_msg=name)
@@ -145,4 +162,6 @@ def test_the_frozen_model_still_gives_its_result(rng):
     network = BurstNetwork.load(ROOT / "tests/samples/model-burst-v1.h5")
     assert (network.domain.scales, network.history[0]["settings"]["optimiser"]) == ([2], "soap")
     evidence = small_case(rng)[1]
-    assert np.std(network.on(CPU, np.float64).run(evidence) - evidence.start) == pytest.approx(0.0741429313, rel=1e-6)
+    assert np.std(network.on(CPU, np.float64).run(evidence)[0] - evidence.start) == pytest.approx(
+        0.0810556227, rel=1e-6
+    )

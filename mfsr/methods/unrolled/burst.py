@@ -14,6 +14,7 @@ from .base import Network
 from .domain import BurstDomain
 from .evidence import CONDITIONS, FEATURES, Evidence
 
+_CLUE_BLUR, _FAINTEST_CLUE = 1.5, 1e-3
 _LAST_DAMPING, _CLEAR = 0.15, 15.0  # over the data's precision; and the contrast over the noise
 
 
@@ -52,7 +53,7 @@ class BurstNetwork(Network):
         T, and each step's filters, their side, the RBFs in each activation, and C.
 
     Beside those of every network, its parameters are `mix` (T, C, conditions, C + features + 3) and `damping`
-    (T, conditions), which gives a logarithm.
+    (T, conditions), which gives a logarithm. `error_bars`, (1, clues), gives the logarithm of how far off it may be.
     """
 
     kind, channels = "burst", 1
@@ -68,8 +69,8 @@ class BurstNetwork(Network):
         self.limits, self.name, self.domain, self.history = {"": initial.BURST_LIMITS}, "untrained", BurstDomain(), []
 
     @recycling()
-    def run(self, evidence: Evidence, tape: list[Step] | None = None) -> Array:
-        """The image, (N, H, W), on the evidence's grid. Each step is added to `tape`, for the backward pass."""
+    def run(self, evidence: Evidence, tape: list[Step] | None = None) -> tuple[Array, Array]:
+        """The image, (N, H, W), and the last state. Each step is added to `tape`, for the backward pass."""
         like, device = evidence.start, device_of(evidence.start)
         image, shape = (
             device.empty(like.shape, like.dtype),
@@ -88,7 +89,16 @@ class BurstNetwork(Network):
                 state, mixed = device.empty(shape, like.dtype), device.empty(shape, like.dtype)
             state, following = following, state
         read_image(image, state, evidence.start, evidence.doubt)
-        return image
+        return image, state
+
+    def error_bound(self, evidence: Evidence, clues: Array) -> Array:
+        """The size that each pixel's error stays within 95 times in 100, given the `error_clues`."""
+        by_condition, by_clue = (
+            self.parameters["error_bars"][0, :CONDITIONS],
+            self.parameters["error_bars"][0, CONDITIONS:],
+        )
+        level = (evidence.conditions @ by_condition)[:, None, None]
+        return evidence.doubt * np.exp(level + sum(by_clue[k] * clues[:, k] for k in range(clues.shape[1])))
 
     def conditioned(self, evidence: Evidence) -> tuple[Array, Array]:
         """Each step's M for each image, (T, N, C, C + features + 3), and its damping, (T, N)."""
@@ -97,8 +107,14 @@ class BurstNetwork(Network):
         return mix, np.exp(self.parameters["damping"] @ conditions.T) * evidence.precision
 
 
+def error_clues(evidence: Evidence, state: Array) -> Array:
+    """The features that have no sign, and the logarithm of each channel of the last `state`'s energy nearby."""
+    energy = kernels.gaussian_blur(state * state, _CLUE_BLUR)
+    return np.concatenate([evidence.features[:, 1:], 0.5 * np.log(energy + _FAINTEST_CLUE) + 1], axis=1)
+
+
 def settled(evidence: Evidence, image: Array) -> Array:
-    """`image` after one more step towards the frames, where they are far above their noise: that keeps a star's flux."""
+    """`image` after one more step towards the frames, where they are far above their noise: it keeps stars' flux."""
     step = _data_step(evidence, image, _LAST_DAMPING * evidence.precision)
     clarity = evidence.contrast**2 * evidence.precision[:, None, None]
     return image - clarity / (clarity + _CLEAR**2) * step.length[:, None, None] * step.direction

@@ -70,6 +70,7 @@ def burst(
         "weights": np.tile(-0.01 * centres / (1 + 4 * centres**2), (steps, count, 1)),
         "linear": np.zeros((steps, count)),
         "mix": mix,
+        "error_bars": np.eye(1, conditions + features - 1 + channels),
         "damping": np.tile(np.pad([-2.7, 1.4], (0, conditions - 2)), (steps, 1)),
     }
 
