@@ -162,4 +162,6 @@ def choose_method(plan: Plan, options: Options, dtype: np.dtype) -> tuple[Plan, 
 
 
 def _with_noise(plan: Plan) -> Plan:
-    return replace(plan, problem=replace(plan.problem, noise=plan.problem.sampled_noise()))
+    problem = plan.problem
+    noise = within_memory(lambda budget: replace(problem, budget=budget).sampled_noise(), problem.budget.gigabytes)
+    return replace(plan, problem=replace(problem, noise=noise))

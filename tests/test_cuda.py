@@ -31,7 +31,7 @@ print(CUDA.to_host(out).tolist() == [[1] * 4, [2] * 4])
 
 def test_every_kernel_runs_in_the_simulator_and_compiles_cleanly_for_sm_90(python, tmp_path):
     launches = tmp_path / "launches.pickle"
-    recording = ["-p", "tests.record_launches", "-m", "device and not large"]
+    recording = ["-p", "tests.record_launches", "-m", "device and not large", "--ignore=tests/bench"]
     python(*PYTEST, *recording, NUMBA_ENABLE_CUDASIM=1, LAUNCHES=launches)
     reports = json.loads(python("-m", "tests.compile_for_gpu", launches, NUMBA_ENABLE_CUDASIM=0))
 

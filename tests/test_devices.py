@@ -7,6 +7,7 @@ import pytest
 
 import mfsr
 from mfsr.data_gen.burst import simulate_burst
+from mfsr.data_gen.dataset import generate_dataset
 from mfsr.data_gen.linescan import simulate_scan
 from mfsr.kernels.device import CPU
 from mfsr.kernels.simulated import SimulatedArray
@@ -73,7 +74,18 @@ def test_each_trained_model_agrees_with_the_cpu(device, model):
     assert_agrees(device, simulate_scan(leaves(colour=model.endswith("c"))).frames, rig="tilt-1.75", model=model)
 
 
-@pytest.mark.parametrize(("megabytes", "tile_side"), [(9, 2048), (2, 128), (3, 2048)])
+def test_training_a_burst_network_agrees_with_the_cpu(device, tmp_path):
+    if device is CPU:
+        pytest.skip("needs a second device")
+    generate_dataset(tmp_path / "bursts.h5", burst=4, samples=4, size=32, splits=(1, 0, 0))
+    network = mfsr.BurstNetwork(steps=2, filters=8, state=3)
+    runs = [mfsr.Trainer(network, tmp_path / "bursts.h5", iterations=3, device=where.name) for where in (CPU, device)]
+    for run in runs:
+        run.train()
+    np.testing.assert_allclose(runs[1].curve, runs[0].curve, atol=0.05)
+
+
+@pytest.mark.parametrize(("megabytes", "tile_side"), [(12, 2048), (5, 128), (6, 2048)])
 def test_a_full_gpu_solves_in_smaller_tiles(device, limit_memory, monkeypatch, megabytes, tile_side):
     burst = simulate_burst(leaves(512), frames=5)
     roomy = mfsr.reconstruct(burst.frames, device="cpu", psf=0.5)

@@ -34,4 +34,7 @@ def hot_calls(device: Device, side: int) -> dict[str, Callable[[], Any]]:
         "filter_bank_rbf, 48 of 7x7": partial(
             kernels.filter_bank_rbf, image, noise(48, 7, 7) / 7, noise(48, 31), limits=(-3, 3), out=out
         ),
+        "filter_bank_rbf, 32 of 3x3x8": partial(
+            kernels.filter_bank_rbf, weights, noise(32, 8, 3, 3) / 8, noise(32, 11), limits=(-4, 4), out=weights.copy()
+        ),
     }

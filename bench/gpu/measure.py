@@ -22,6 +22,7 @@ _MEASUREMENTS = {
     "compile": time_kernels.compile_hot_kernels,
     "kernels": time_kernels.hot_kernels,
     "vb": time_solvers.vb,
+    "learned": time_solvers.learned,
     "alg2": time_solvers.alg2,
     "large": time_solvers.large,
     "tiles": time_solvers.tiles,

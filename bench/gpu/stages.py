@@ -12,7 +12,7 @@ from .jobs import ROOT, Job
 STAGES = {"machine": 15, "tests": 120, "sanitizer": 70, "speed": 190, "sweep": 70, "code": 60}
 USUAL = ["machine", "tests", "sanitizer", "speed", "sweep"]
 
-_TARGETS = ("bandwidth", "warp", "vb", "alg2", "large", "network", "training")
+_TARGETS = ("bandwidth", "warp", "vb", "learned", "alg2", "large", "network", "training")
 _BLOCKS = ("4x32", "8x32", "16x32", "4x64")
 
 

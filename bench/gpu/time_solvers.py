@@ -19,6 +19,11 @@ def vb(setting: Setting) -> None:
     judge("vb's speed over the plain operators'", theirs / ours, at_least=3)
 
 
+def learned(setting: Setting) -> None:
+    ours, theirs = (setting.time(f"{name}, motion and PSF given", _small(setting, name)) for name in ("learned", "vb"))
+    judge("the burst model's time over vb's", ours / theirs, at_most=1)
+
+
 def alg2(setting: Setting) -> None:
     judge("alg2, ms", setting.time("alg2, motion and PSF given", _small(setting, "alg2")), at_most=1000)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.device import Array, Device, device_of
+from ..kernels.device import Array, Device, device_of, to_host
 from ..methods.unrolled.base import Parameters
 from ..methods.unrolled.initial import cosines
 
@@ -84,7 +84,8 @@ def soap(
             spread = _running(memory, kept, f"{side} of {name}", matrix @ matrix.swapaxes(1, 2), _MEMORY, clock)
             before = now = memory.get(key := f"axes of {side} of {name}")
             if clock.iteration < _AXES_EVERY or not clock.iteration % _AXES_EVERY:
-                now = np.linalg.eigh(np.nan_to_num(spread, posinf=0, neginf=0))[1]
+                finite = np.nan_to_num(to_host(spread), posinf=0, neginf=0)  # a run that diverges is stopped later
+                now = device_of(spread).asarray(np.linalg.eigh(finite)[1], spread.dtype)
                 square = square if before is None else (now.swapaxes(1, 2) @ before) ** 2 @ square
             kept[key], square = now, square.swapaxes(1, 2)
             axes.append(now)
