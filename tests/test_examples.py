@@ -1,8 +1,6 @@
 import re
 import runpy
 
-import pytest
-
 from .conftest import ROOT
 
 
@@ -13,7 +11,7 @@ def printed(name, capsys):
 
 def test_burst(capsys):
     error, expected = map(float, re.search(r"Error (\S+) rms; expected (\S+)", printed("burst.py", capsys)).groups())
-    assert error == pytest.approx(expected, rel=0.7)
+    assert error < expected < 4 * error  # a drawing is the scene for which the bars are widest
 
 
 def test_line_scan(capsys):

@@ -27,10 +27,11 @@ def test_a_burst_with_no_options(colour):
 
 
 @pytest.mark.parametrize("psf", [0.3, 0.7, 1.0])
-def test_an_estimated_psf_costs_under_a_decibel_on_print(psf):
+@pytest.mark.parametrize(("method", "cost"), [("vb", 1), ("auto", 1.5)])
+def test_an_estimated_psf_costs_about_a_decibel_on_print(psf, method, cost):
     shot = simulate_burst(demo_scene((576, 640)), psf=psf)
-    given, estimated = (score(mfsr.reconstruct(shot.frames, psf=value).image, shot) for value in (psf, None))
-    assert estimated > given - 1
+    given, estimated = (score(mfsr.reconstruct(shot.frames, 2, method, psf=value).image, shot) for value in (psf, None))
+    assert estimated > given - cost
 
 
 @pytest.mark.parametrize(("count", "scale"), [(1, 1), (1, 2), (2, 2), (4, 4), (8, 1), (8, 3), (12, 8), (40, 2)])
@@ -82,14 +83,15 @@ def test_a_flat_image_comes_back_flat(method, scale, shape, level):
 
 
 @pytest.mark.parametrize("scale", [1, 2, 3])
-def test_a_ramp_shows_no_offset_rim_or_wrap_around(rng, scale):
+@pytest.mark.parametrize(("method", "offset"), [("vb", 0.005), ("auto", 0.02)])
+def test_a_ramp_shows_no_offset_rim_or_wrap_around(rng, scale, method, offset):
     def ramp(rows, cols):
         return (rows + 2 * cols) / scale
 
     motion = random_motion(rng, 8, (24, 30), scale, 2, 1)
     frames = ramp(*sample_positions(motion, (24, 30)).swapaxes(0, 1))
-    error = mfsr.reconstruct(frames, motion=motion, psf=0.5).image - ramp(*np.indices((24 * scale, 30 * scale)))
-    assert abs(error.mean()) < 0.005  # half an output pixel would be 1.5 / scale
+    error = mfsr.reconstruct(frames, None, method, motion, 0.5).image - ramp(*np.indices((24 * scale, 30 * scale)))
+    assert abs(error.mean()) < offset  # half an output pixel would be 1.5 / scale
     assert np.abs(error).max() < 2.5  # the ramp rises by 84, and the corners lie beyond all samples
     assert np.abs(error[2 * scale : -2 * scale, 2 * scale : -2 * scale]).max() < 0.25
 

@@ -17,7 +17,7 @@ from .cases import SIZES, Case, Measure, each, ours, peer
 
 _WHOLE, _REGISTER = "reconstruct, no options", "register"
 _ECC = {"OpenCV ECC": False, "OpenCV ECC, pyramid": True}
-_AT_LARGE = ("vb", "average")  # the others would take minutes
+_AT_LARGE = ("learned", "vb", "average")  # the others would take minutes
 
 
 def _cases(size: str) -> list[Case]:

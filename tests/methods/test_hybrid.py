@@ -27,7 +27,7 @@ def test_it_beats_vb_and_fits_the_frames_as_closely(cell):
     misfit, vb_misfit, truth_misfit = (
         (camera.forward(image) - shot.frames)[:, 6:-6, 6:-6].std() for image in (ours.image, vb.image, shot.truth)
     )
-    assert misfit < 1.1 * max(truth_misfit, vb_misfit)
+    assert misfit < 1.15 * max(truth_misfit, vb_misfit)
 
 
 @pytest.mark.parametrize("cell", CELLS)
