@@ -4,7 +4,7 @@ from typing import Any
 
 from .arguments import output, real_arrays
 from .arithmetic import ZERO
-from .device import Array
+from .device import Array, device_of
 from .jit import shared
 from .pointwise import pointwise, rows_of
 
@@ -21,12 +21,12 @@ def cg_advance(x: Array, residual: Array, direction: Array, product: Array, top:
     Where `bottom` is not positive, as after convergence, alpha is 0.
     """
     vectors = _vectors({"x": x, "residual": residual}, direction=direction, product=product)
-    return _advance(*vectors, *_scalars(x, top, bottom)).sum()
+    return _advance(*vectors, *_scalars(x, top=top, bottom=bottom)).sum()
 
 
 def cg_turn(direction: Array, residual: Array, top: Array, bottom: Array) -> None:
     """In place, direction = residual + beta direction, with beta = top / bottom, or 0 if `bottom` is not positive."""
-    _turn(*_vectors({"direction": direction}, residual=residual), *_scalars(direction, top, bottom))
+    _turn(*_vectors({"direction": direction}, residual=residual), *_scalars(direction, top=top, bottom=bottom))
 
 
 def _vectors(written: dict[str, Array], **read: Array) -> list[Array]:
@@ -39,9 +39,15 @@ def _vectors(written: dict[str, Array], **read: Array) -> list[Array]:
     return [rows_of(array) for array in arrays]
 
 
-def _scalars(like: Array, *values: Array) -> list[Array]:
-    device, _ = real_arrays(like=like)
-    return [device.asarray(value, like.dtype).reshape(1) for value in values]
+def _scalars(like: Array, **values: Any) -> list[Array]:
+    device, scalars = device_of(like), []
+    for name, value in values.items():
+        if getattr(value, "dtype", None) is not like.dtype:
+            _, (value,) = real_arrays(**{name: value})
+        if value.size != 1:
+            raise ValueError(f"{name} must be one number, not an array of shape {value.shape}")
+        scalars.append(device.asarray(value, like.dtype).reshape(1))
+    return scalars
 
 
 @shared

@@ -42,6 +42,16 @@ def test_conjugate_gradient_updates(device, rng, shape, dtype):
         assert_matches(result, expected, device, dtype)
 
 
+@pytest.mark.parametrize("name", ["top", "bottom"])
+@pytest.mark.parametrize("bad", [None, "1", 1j, [1, 2], np.ones(0, np.float32)])
+def test_a_bad_scalar_is_named(device, name, bad):
+    direction, residual = device.full((2, 3), 1), device.full((2, 3), 2)
+    with pytest.raises(ValueError, match=f"^{name} must"):
+        kernels.cg_turn(direction, residual, **{"top": 1, "bottom": 2.0, name: bad})
+    kernels.cg_turn(direction, residual, 1, 2.0)
+    assert_matches(direction, np.full((2, 3), 2.5), device, np.float32)
+
+
 def test_a_converged_solve_stands_still(device):
     x, residual, direction, product = (device.full((2, 3), value) for value in (5, 0, 0, 0))
     zero = kernels.dot(residual, residual)
