@@ -29,7 +29,7 @@ def spectral_product(image: Array, transfer: Array, *, out: Array | None = None)
     device_of(image, transfer)
     device, (image,) = real_arrays(image=image)
     images = planes("image", image)
-    complex_type = np.result_type(image.dtype, np.complex64)
+    complex_type = np.promote_types(image.dtype, np.complex64)
     if is_complex := np.iscomplexobj(transfer):
         transfer = device.asarray(transfer, complex_type)
     else:

@@ -5,28 +5,25 @@ in strips, (planes, strips, rows, CELL), of `LANES` frequencies. Each strip is t
 transformed back while it is in the cache. The last pass undoes the first.
 """
 
-import math
-import threading
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .. import lanes, threads
-from ..device import CPU
 from ..jit import cpu_kernel, shared
 from ..lanes import LANES
+from ..scratch import kept
 from .fourier import CELL, get, plan, put, times, transform
 
 _SQUARES = 4 * LANES * LANES
-_MOST_KEPT = 2**22  # elements: a thread keeps scratch arrays up to this size for its next call
-
-_kept = threading.local()
+_FEW = 64  # columns in all planes: with no more, half-empty lanes cost less than calling SciPy
 
 
 def fuses(images: np.ndarray) -> bool:
-    """Whether the planes have rows enough to fill the lanes, and sides without a large prime factor."""
-    return images.shape[1] >= LANES and all(plan(size, images.dtype) for size in images.shape[1:])
+    """Whether the planes fill the lanes or are too small for that to matter, and no side has a large prime factor."""
+    count, rows, cols = images.shape
+    return (rows >= LANES or count * cols <= _FEW) and bool(plan(rows, images.dtype) and plan(cols, images.dtype))
 
 
 def fused_product(images: np.ndarray, transfer: np.ndarray, out: np.ndarray) -> None:
@@ -34,25 +31,17 @@ def fused_product(images: np.ndarray, transfer: np.ndarray, out: np.ndarray) -> 
     count, rows, cols = images.shape
     down, across = (tuple(plan(size, images.dtype) or ()) for size in (rows, cols))
     groups, strips = -(-rows // CELL), cols // 2 // LANES + 1
-    spectra = _scratch("spectra", (count, strips, rows, CELL), images.dtype)
+    spectra = kept("spectra", (count, strips, rows, CELL), images.dtype)
     parts = np.stack([transfer.real, transfer.imag]) if transfer.dtype.kind == "c" else transfer[None]
 
     def along_rows(pixels: np.ndarray, inverse: bool) -> Callable[[int, int], None]:
         return lambda *share: _along_rows(
-            *share, pixels, spectra, across, _scratch("line", (1, 1, cols + LANES, CELL), images.dtype), inverse
+            *share, pixels, spectra, across, kept("line", (1, 1, cols + LANES, CELL), images.dtype), inverse
         )
 
     threads.run(along_rows(images, False), count * groups, 0.2 * images.size)
     threads.run(_along_columns, count * strips, 0.25 * images.size, spectra, down, parts, 0.5 / (rows * cols))
     threads.run(along_rows(out, True), count * groups, 0.2 * images.size)
-
-
-def _scratch(name: str, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    array = getattr(_kept, name, None)
-    if array is None or array.shape != shape or array.dtype != dtype:
-        array = CPU.empty(shape, dtype)
-        setattr(_kept, name, array if math.prod(shape) <= _MOST_KEPT else None)
-    return array
 
 
 @shared

@@ -39,7 +39,7 @@ _ROW_ELEMENTS = 6144  # in the rows that a filter covers in all channels, which 
 
 def correlate(images: np.ndarray, bank: np.ndarray, axes: Axes, out: np.ndarray) -> None:
     order, places, stacked, tile, window_shape, tiles = _correlation_plan(bank.shape, axes, out.shape[2:])
-    forward, border = packed(bank, order), border_of(axes)
+    (forward,), border = packed(bank, bank.dtype, order), border_of(axes)
 
     def share(start: int, stop: int) -> None:
         window, block = CPU.empty(window_shape, out.dtype), CPU.empty((GROUP, tile[1]), out.dtype)

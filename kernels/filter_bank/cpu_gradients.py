@@ -20,7 +20,7 @@ from .borders import Axes
 from .cpu import join
 from .cpu_bands import ends, products, transforms, up_to
 from .cpu_plan import Block, fused_plan
-from .cpu_tiles import clear_rows, grouped, tile_at
+from .cpu_tiles import clear_rows, tile_at
 from .winograd import Winograd
 
 _TILE = (36, 64)
@@ -33,7 +33,7 @@ def gradients(
     """Write the gradient by the image into `out`, and return those by the filters, weights and linear terms."""
     form, dtype, count = Winograd.quickest(bank.shape[2]), out.dtype, len(bank)
     plan = fused_plan(bank.shape, axes, form, _TILE)
-    shifts, chunks = grouped(plan.places, 4), _chunks(len(images) * plan.tiles)
+    shifts, chunks = plan.shifts, _chunks(len(images) * plan.tiles)
     mosaic = CPU.empty((len(images), *plan.mosaic_shape), dtype)
     groups = -(-count // QUADS)
     shapes = (form.points, groups, len(shifts), QUADS, 4), (count, spline.pieces, spline.terms), (count,)
@@ -47,7 +47,7 @@ def gradients(
 
     threads.run(share, chunks, 6 * len(images) * plan.nanoseconds)
     join(mosaic, plan.tiling, False, out)
-    blocks, moments, by_linear = (part.sum(0) for part in sums)
+    blocks, moments, by_linear = (part.sum(0) if chunks > 1 else part[0] for part in sums)
     by_taps = blocks.swapaxes(2, 3).reshape(form.points, -1, shifts.size)[:, :count, : len(plan.places)]
     return plan.filters_adjoint(by_taps), spline.weight_gradient(moments), by_linear
 

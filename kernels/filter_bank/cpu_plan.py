@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..device import CPU
 from ..lanes import LANES, PAIR
+from ..scratch import kept
 from .borders import Axes, Tiles
 from .cpu_tiles import GROUP, NANOSECONDS_PER_TAP, border_of, even_cut, grouped, offsets, packed, round_up
 from .winograd import Winograd
@@ -52,6 +52,7 @@ class FusedPlan:
         self.mosaic_shape = (channels, down.extent, across.extent)
         _, sum_rows, sum_pitch = self._lines_shape if form.rows > 1 else self.mosaic_shape
         self.places = offsets((channels, self._lines_shape[1] * pitch), (depth, pitch), (width, 1))
+        self.shifts = grouped(self.places, 4)  # as `lanes.add_dots` takes them
         targets = offsets((channels, sum_rows * sum_pitch), (depth, sum_pitch), (spans, block.taps))
         self._targets = grouped(targets, block.lines)
 
@@ -68,8 +69,9 @@ class FusedPlan:
         """The `filters` of the stages: the taps at each point, and their offsets, forward and transposed."""
         taps = bank.transpose(2, 0, 1, 3).reshape(bank.shape[2], -1)
         if self.form.rows > 1:
-            taps = (self._of_taps @ taps).astype(bank.dtype)
-        return packed(taps, self._forward), self.places, packed(taps, self._backward), self._targets
+            taps = self._of_taps.dot(taps)
+        forward, backward = packed(taps, bank.dtype, self._forward, self._backward)
+        return forward, self.places, backward, self._targets
 
     def filters_adjoint(self, by_taps: np.ndarray) -> np.ndarray:
         """The gradient by the bank, from that by the taps at each point, (points, K, places)."""
@@ -78,12 +80,13 @@ class FusedPlan:
         return (self._of_taps.T @ by_row.reshape(len(self._of_taps), -1)).reshape(height, -1, width).swapaxes(0, 1)
 
     def buffers(self, inputs: int, length: int, dtype: np.dtype) -> tuple[np.ndarray, ...]:
-        """One thread's window, the lines of so many `inputs`, responses of `length` at each point, and sums."""
-        lines = CPU.empty((inputs, *self._lines_shape), dtype)
-        responses = CPU.empty((even_cut(self._shape[0], _BATCH, GROUP), self.form.points * length + LANES), dtype)
+        """This thread's window, the lines of so many `inputs`, responses of `length` at each point, and sums."""
+        lines = kept("lines", (inputs, *self._lines_shape), dtype)
+        shape = even_cut(self._shape[0], _BATCH, GROUP), self.form.points * length + LANES
+        responses = kept("responses", shape, dtype)
         if self.form.rows == 1:
             return lines[0], lines, responses, lines  # the window and the sums go unused
-        return CPU.empty(self._window_shape, dtype), lines, responses, CPU.empty((1, *self._lines_shape), dtype)
+        return kept("window", self._window_shape, dtype), lines, responses, kept("sums", (1, *self._lines_shape), dtype)
 
 
 fused_plan = lru_cache(maxsize=64)(FusedPlan)

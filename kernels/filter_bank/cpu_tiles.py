@@ -31,11 +31,11 @@ def grouped(array: np.ndarray, group: int, fill: int = 0) -> np.ndarray:
     )
 
 
-def packed(bank: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """The taps of `bank` that `order` numbers, where -1 stands for a zero."""
-    taps = np.zeros(bank.size + 1, bank.dtype)
+def packed(bank: np.ndarray, dtype: np.dtype, *orders: np.ndarray) -> list[np.ndarray]:
+    """The taps of `bank` that each of `orders` numbers, where -1 stands for a zero."""
+    taps = np.zeros(bank.size + 1, dtype)
     taps[:-1] = bank.reshape(-1)
-    return taps.take(order)
+    return [taps.take(order) for order in orders]
 
 
 def offsets(*axes: tuple[int, int]) -> np.ndarray:

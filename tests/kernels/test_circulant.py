@@ -25,7 +25,9 @@ def test_circulant_product_is_periodic_convolution_for_small_and_large_kernels(d
     assert_adjoint(forward, lambda y: kernels.circulant_product_adjoint(y, on_device), shape, device, dtype, rng)
 
 
-@pytest.mark.parametrize(("shape", "axes"), [((1, 1), 2), ((2, 3, 4, 7), 3), large((3, 700, 600), 2)])
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((1, 1), 2), ((2, 3, 4, 7), 3), large((2, 3, 3, 11), 3), large((3, 700, 600), 2)]
+)
 @pytest.mark.parametrize("is_complex", [False, True])
 @each_dtype
 def test_spectral_product(device, rng, shape, axes, is_complex, dtype):
