@@ -36,4 +36,5 @@ def check_suits(
         raise ValueError(f"model {network.name} is for colour, but the frames are grey: use linescan-a or linescan-b")
     levels = () if isinstance(network, BurstNetwork) else (noise, data_range, BEST if only_if_best else USABLE)
     if reason := network.domain.mismatch(imaging, *levels):
-        raise ValueError(f"model {network.name} {reason}: use the method 'vb', or train one with python -m mfsr.train")
+        advice = "" if only_if_best else ": use the method 'vb', or train one with python -m mfsr.train"
+        raise ValueError(f"model {network.name} {reason}{advice}")
