@@ -56,9 +56,8 @@ def _measure(burst: Burst, scale: int) -> tuple[float, float, float, float]:
         seconds = time.perf_counter() - start
         predicted = mfsr.ImagingModel(burst.motion, burst.frames.shape[1:], burst.psf).forward(result.image)
         misfit = max((burst.frames - predicted)[:, 8:-8, 8:-8].std(), burst.noise)
-        held = (np.abs(result.image - burst.truth) < np.multiply(1.96, result.std))[
-            scored_region(valid.shape, valid)
-        ].mean()
+        assert result.std is not None
+        held = (np.abs(result.image - burst.truth) < 1.96 * result.std)[scored_region(valid.shape, valid)].mean()
         results.append((psnr(result.image, burst.truth, valid), seconds, misfit, held))
     ours, vb = results
     return ours[0] - vb[0], ours[1] / vb[1], ours[2] / vb[2], ours[3]

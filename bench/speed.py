@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from .cache import cache_folder
 from .report import FAILED, Figure, Rows, Section, Skipped
 from .settings import Settings
 
@@ -43,6 +44,8 @@ _AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    # Code that PyTorch generated for wider vectors would be taken from its cache, and crash.
+    "TORCHINDUCTOR_CACHE_DIR": str(cache_folder() / "torch-avx2"),
 }
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 _QUIETLY = ("--quiet", "--tb=short", "--disable-warnings", "--benchmark-quiet")

@@ -17,6 +17,7 @@ from .job import colour_last
 from .kernels.device import to_host
 from .methods.problem import Problem
 from .methods.tiled import TiledSolver
+from .methods.unrolled import UnrolledNetwork
 from .options import Options
 from .planning import choose_method, plan_scan
 from .selection import checked_number, select
@@ -48,7 +49,7 @@ def reconstruct_stream(
     rows
         Output rows to a band. Fewer come sooner, but more of the work is overlap.
     data_range
-        The value of white, for a trained model. It must be given unless the read-outs have 8 bits.
+        The value of white, for a line-scan model. It must be given unless the read-outs have 8 bits.
 
     The others are as for `reconstruct`.
     """
@@ -120,7 +121,7 @@ class _Stream:
         self._rig = _forward(measure_transport(rig, frames).rig)
         options = replace(options, rig=self._rig)
         plan, method = choose_method(plan_scan(frames, options, refine=False), options, line.dtype)
-        if method.network and options.data_range is None and line.dtype.itemsize > 1:
+        if isinstance(method.network, UnrolledNetwork) and options.data_range is None and line.dtype.itemsize > 1:
             raise ValueError(f"data_range must be given for a stream of {line.dtype}: its start may not show white")
         self._problem, self._motion = plan.problem, plan.motion
         self._solver = TiledSolver(replace(method, extremes=(0, method.data_range)), options.device)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..io.dataset import Dataset
 
 _ROWS = ("average", "tv", "tgv", "vb", "linescan-a", "linescan-b", "linescan-c")
+_BURST_ROWS = (*_ROWS[:4], "burst")
 _PICTURED = 2  # patches for each rig
 
 Scores = dict[str, dict[str, list[tuple[float, float]]]]  # by row, then by rig: each patch's PSNR and SSIM
@@ -49,9 +50,9 @@ def evaluate(
         import_module("skimage")
         from ..training.plots import plot_patches
 
-    methods = {name: name if name in BASELINES else Network.load(name) for name in method or _ROWS}
     if not source.exists():
         raise FileNotFoundError(f"{source}: no such folder or dataset")
+    methods = {name: name if name in BASELINES else Network.load(name) for name in method or _usual_rows(source)}
     folder.mkdir(parents=True, exist_ok=True)
     scores: Scores = {}
     written = []
@@ -71,6 +72,15 @@ def evaluate(
         raise ValueError(f"{source}: is grey, but every model given is for colour")
     typer.echo(_table(scores))
     typer.echo(f"Wrote {', '.join(map(str, written))}")
+
+
+def _usual_rows(source: Path) -> Sequence[str]:
+    from ..io.dataset import Dataset
+
+    if source.is_dir():
+        return _ROWS
+    with Dataset(source) as dataset:
+        return _BURST_ROWS if dataset.attributes.get("bursts") else _ROWS
 
 
 def _datasets(source: Path, patches: int, size: int, seed: int) -> Iterator["Dataset"]:

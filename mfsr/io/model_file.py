@@ -32,12 +32,8 @@ def read_model(path: Path) -> tuple[Arrays, dict[str, Any]]:
             filters, weights, linear = (parameters[prefix + name] for name in ("filters", "weights", "linear"))
             if filters.ndim != 5 or {filters.shape[:2], weights.shape[:-1], linear.shape} != {steps + linear.shape[1:]}:
                 raise Unusable(f"the shapes of its {prefix}filters, weights, linear terms and steps disagree")
-        if "mix" in parameters:
-            mix, channels = parameters["mix"], parameters["filters"].shape[2]
-            if mix.ndim != 4 or mix.shape[1] != channels or parameters["damping"].shape != mix.shape[::2]:
-                raise Unusable("the shapes of its filters, mix and damping disagree")
-            if parameters["error_bars"].shape != (1, mix.shape[2] + mix.shape[3] - 4):
-                raise Unusable("the shapes of its mix and error_bars disagree")
+            if not 0 < facts["limits"][prefix] < np.inf:
+                raise Unusable("its limits must be positive numbers")
         if not all(np.isfinite(values).all() for values in parameters.values()):
             raise Unusable("its parameters hold NaN or infinity")
     return parameters, facts

@@ -21,6 +21,7 @@ from .vb import SETTLING_ROUNDS, VBSolver
 _SETTLED, _STEADY = 0.25, 0.06
 # Where the detail has this kurtosis, and peaks at so many times the noise, vb does better.
 _SPARSE, _BRIGHT = 30, 550
+_BLANK = 1e-11  # the mean squared detail that rounding leaves, at unit contrast
 _SIGMAS_IN_95 = 1.96
 _POINTS = "points of light that are far above the noise"
 
@@ -75,11 +76,13 @@ class HybridSolver(Estimator):
         if not self._suits(posterior):
             return mean, squared_errors, _POINTS
         found, detail = self.findings(posterior), self._detail(mean)
-        # Each image is shown with its sharpest peaks upwards, so that a negative gives exactly the negative.
+        # Each image is shown with its sharpest peaks upwards, so that a negative gives the negative.
         sign = np.copysign(np.float32(1), plane_dots(detail, detail, detail))[:, None, None]
         found = found._replace(frames=sign[:, None] * found.frames, mean=sign * found.mean)
         evidence = Evidence(posterior.data.model, posterior.circulant.power, found)
-        network, covered = self.network.on(posterior.device), posterior.covered  # it has not learned what no frame sees
+        # It has not learned what to do where no frame looks, nor with frames that show nothing at all, not even noise.
+        covered = posterior.covered * (plane_dots(detail, detail) > _BLANK * detail[0].size)[:, None, None]
+        network = self.network.on(posterior.device)
         image, state = network.run(evidence)
         if squared_errors is not None:
             deviation = network.error_bound(evidence, error_clues(evidence, state)) / _SIGMAS_IN_95

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 import mfsr
 from mfsr.data_gen.burst import simulate_burst
+from mfsr.data_gen.linescan import simulate_scan
 from mfsr.methods.unrolled.base import SHIPPED
 
 from ..bursts import burst, leaves, score, textured
@@ -85,6 +86,38 @@ def test_auto_takes_the_better_method_for_stars(rng, brightness, method):
     assert results["auto"].method == method == max(("learned", "vb"), key=lambda name: score(results[name].image, shot))
     np.testing.assert_array_equal(results["auto"].image, results[method].image)
     assert ("points of light" in results["auto"].summary()) == (method == "vb")
+
+
+@pytest.mark.parametrize("level", [0, 1e-3, 200])
+def test_blank_frames_and_tiles_stay_blank(level):
+    frames = np.full((6, 128, 128), level, np.float32)
+    assert np.abs(mfsr.reconstruct(frames[:, :40, :40], psf=0.5).image - level).max() <= 1e-6 * level
+    frames[:, :, :40] += 1e-3 * burst(640, frames=6).frames[:, :128, :40]
+    image = mfsr.reconstruct(frames, psf=0.5, motion=burst(640, frames=6).motion, memory=0.002).image
+    assert np.abs(image[:, 200:] - level).max() <= 1e-6 * level
+
+
+def test_a_stream_needs_no_white():
+    scan = simulate_scan(leaves(384))
+    bands = mfsr.reconstruct_stream([scan.frames], "tilt-1.75", model="burst")
+    whole = mfsr.reconstruct(scan.frames, rig="tilt-1.75", model="burst")
+    assert np.std(np.concatenate(list(bands)) - whole.image) < whole.noise
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        (lambda n: {"parameters": n.parameters | {"mix": n.parameters["mix"][..., :5]}}, "mix must have shape"),
+        (lambda n: {"parameters": n.parameters | {"damping": n.parameters["damping"][:, 1:]}}, "damping must have"),
+        (lambda n: {"limits": {}}, "own.h5"),
+        (lambda n: {"domain": mfsr.UnrolledNetwork().domain}, "own.h5"),
+    ],
+)
+def test_a_model_whose_parts_disagree_is_refused(tmp_path, changes, reason):
+    network = mfsr.BurstNetwork(steps=1)
+    network.replace(**changes(network)).save(tmp_path / "own.h5")
+    with pytest.raises((OSError, ValueError), match=reason):
+        mfsr.BurstNetwork.load(tmp_path / "own.h5")
 
 
 def test_the_weights_are_small():

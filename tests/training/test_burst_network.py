@@ -1,12 +1,16 @@
 """The burst network's steps, its backward pass, and its training."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import mfsr
 from mfsr import BurstNetwork, ImagingModel, Trainer
+from mfsr.cli import evaluate
 from mfsr.cli.train import main
+from mfsr.data_gen.dataset import generate_dataset
 from mfsr.imaging.motion import compose, shift, zoom
 from mfsr.io.dataset import Dataset
 from mfsr.kernels.device import CPU, to_host
@@ -156,6 +160,13 @@ def test_the_command_fine_tunes_the_shipped_model_for_reconstruct(bursts, tmp_pa
     own, shipped = (mfsr.reconstruct(shot.frames, psf=0.5, model=each) for each in (model, None))
     assert "Model own" in own.summary()
     assert score(own.image, shot) == pytest.approx(score(shipped.image, shot), abs=0.1)
+
+
+def test_evaluating_bursts_scores_the_burst_model(tmp_path, capsys):
+    generate_dataset(tmp_path / "test.h5", burst=6, samples=2, size=40, splits=(0, 0, 1))
+    assert evaluate.main([str(tmp_path / "test.h5"), "-o", str(tmp_path)]) == 0
+    scores = dict(re.findall(r"\| (\w+) +\| ([\d.]+)", capsys.readouterr().out))
+    assert float(scores["burst"]) > float(scores["vb"]) > float(scores["average"])
 
 
 def test_the_frozen_model_still_gives_its_result(rng):

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ...io.errors import reading
 from ...io.model_file import read_model, write_model
 from ...kernels.device import Array, Device, to_host
 
@@ -51,9 +52,12 @@ class Network(ABC):
     def channels(self) -> int:
         """How many colour channels it takes together."""
 
+    def _check(self) -> None:  # noqa: B027
+        """Raise `Unusable` if the shapes that are this family's own disagree."""
+
     @classmethod
     def load(cls, model: str | os.PathLike[str]) -> Any:
-        """A model file, or a shipped model: "burst", "linescan-a", "linescan-b" or "linescan-c"."""
+        """A model file, or a shipped model: "burst", "linescan-a", "linescan-b" or "linescan-c". Its own class results."""
         shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.h5"))}
         path = shipped.get(str(model), Path(model))
         if not path.is_file():
@@ -62,7 +66,9 @@ class Network(ABC):
         family = next(family for family in Network.__subclasses__() if family._MARK in parameters)
         network = object.__new__(family)
         network.parameters, network.limits, network.history = parameters, facts["limits"], facts["history"]
-        network.domain, network.name = family._DOMAIN(**facts["domain"]), path.stem
+        with reading(path):
+            network.domain, network.name = family._DOMAIN(**facts["domain"]), path.stem
+            network._check()
         return network
 
     def save(self, path: str | os.PathLike[str]) -> None:

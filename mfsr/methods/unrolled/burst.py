@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import kernels
+from ...io.errors import Unusable
 from ...kernels import unrolled
 from ...kernels.device import CPU, Array, device_of
 from ...kernels.memory import recycling
@@ -67,6 +68,17 @@ class BurstNetwork(Network):
         parameters = initial.burst(steps, filters, (state, size, size), rbfs, (FEATURES, CONDITIONS), seed)
         self.parameters = {name: CPU.asarray(values) for name, values in parameters.items()}
         self.limits, self.name, self.domain, self.history = {"": initial.BURST_LIMITS}, "untrained", BurstDomain(), []
+
+    def _check(self) -> None:
+        steps, _, channels = self.parameters["filters"].shape[:3]
+        shapes = {
+            "mix": (steps, channels, CONDITIONS, channels + FEATURES + 3),
+            "damping": (steps, CONDITIONS),
+            "error_bars": (1, CONDITIONS + FEATURES - 1 + channels),
+        }
+        for name, shape in shapes.items():
+            if self.parameters[name].shape != shape:
+                raise Unusable(f"its {name} must have shape {shape}, not {self.parameters[name].shape}")
 
     @recycling()
     def run(self, evidence: Evidence, tape: list[Step] | None = None) -> tuple[Array, Array]:

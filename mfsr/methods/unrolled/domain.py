@@ -102,7 +102,7 @@ class BurstDomain(NamedTuple):
         if self.scales is None or self.psf is None:
             return None
         if imaging.scale not in self.scales:
-            return f"is for scale {' or '.join(map(str, self.scales))}, not {imaging.scale}"
+            return f"is for scale {', '.join(map(str, self.scales))} only, not {imaging.scale}"
         if imaging.blur_after_sampling:
             return "was trained with blur_after_sampling=False"
         return _psf_mismatch(imaging, *np.array(self.psf))

@@ -59,7 +59,7 @@ class UnrolledNetwork(Network):
         seed: int = 0,
     ) -> None:
         if kind.upper() not in _SIZES:
-            raise ValueError(f"a network's type must be A, B or C, not {kind!r}")
+            raise ValueError(f"a network's type must be A, B or C (or burst, in training), not {kind!r}")
         channels, count, side = _SIZES[kind.upper()]
         count, side = count if filters is None else filters, side if size is None else size
         initial.check_sizes(steps, count, side, rbfs, scale)
