@@ -94,3 +94,11 @@ def run(settings: Settings) -> Iterator[Section]:
         rows,
         figures,
     )
+    if diverging := [method for method in ("alg1", "alg2", "nsmap") if method in methods]:
+        frames, motion = simulate(truth, 30)
+        solver = partial(mfsr.VBSolver, mfsr.ImagingModel(motion, frames.shape[1:], BOX), robust=False)
+        rows = {
+            method: {str(n): mse(solver(method, rounds=n).solve(frames).image, truth) for n in (1, 2, 5, 20)}
+            for method in diverging
+        }
+        yield Section("Cameraman at 30 dB, with the true motion: MSE by rounds", rows=rows)

@@ -7,16 +7,22 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import h5py
 import numpy as np
 
 import mfsr
 from mfsr import kernels
+from mfsr.data_gen.burst import simulate_burst
+from mfsr.data_gen.scores import psnr
 from mfsr.imaging.motion import compose, rotation, shift, zoom
+from mfsr.kernels.device import CPU
 
+from .images import grey, load_scenes
 from .report import Figure, Rows, Section, Skipped
 from .settings import Settings
 
@@ -30,7 +36,9 @@ _TIGHT = 0.2  # GB: a budget that the frames of the scaling jobs exceed
 def run(settings: Settings) -> Iterator[Section]:
     if not _STATUS.exists():
         raise Skipped("peak memory is read from Linux's /proc")
+    parts: dict[str, Callable[[Path], Section]]
     parts = {"scan": _long_scan, "burst": _large_burst, "scaling": _scaling, "stream": _stream}
+    parts["seams"] = lambda folder: _seams(settings)
     for name in settings.chosen(parts):
         with tempfile.TemporaryDirectory() as folder:
             yield parts[name](Path(folder))
@@ -77,6 +85,23 @@ def _stream(folder: Path) -> Section:
         rows[f"{length} read-outs, rows={band}"] = row | {"read-outs / CPU s": length / row["CPU s"]}
     note = "The lag is the most read-outs that came after a row had passed the first line, before it was given out."
     return Section("A stream of 4 lines of 2320 pixels, type A", note, rows)
+
+
+def _seams(settings: Settings) -> Section:
+    bursts = [simulate_burst(grey(s), seed=n) for n, s in enumerate(load_scenes(settings.image_folder, 1024).values())]
+    rows: Rows = {}
+    for method, psf, side in product(("learned", "vb"), (0.5, 0.6), (256, 96)):
+        changes = []
+        for burst in bursts:
+            scores = []
+            for tile_side in (side, 4096):
+                with patch.object(CPU, "tile_side", tile_side):
+                    image = mfsr.reconstruct(burst.frames, 2, method, psf=psf, device="cpu").image
+                scores.append(psnr(image, burst.truth))
+            changes.append(scores[0] - scores[1])
+        name = f"{method}, PSF {'true' if psf == 0.5 else '20% too wide'}, tiles of {side}"
+        rows[name] = {"least": min(changes), "mean": np.mean(changes), "most": max(changes)}
+    return Section("PSNR in tiles, less that in one piece, in dB", "Under the burst protocol.", rows)
 
 
 def _to_file(path: Path, **options: Any) -> dict[str, float]:
