@@ -18,6 +18,7 @@ from .sources import read_scene
 from .views import VIEWS
 
 _PSF = (0.22, 0.45, 1.05)  # frame pixels: the least, the likeliest and the most
+_WIDEST = 3
 _NOISE = np.log(np.array([0.2, 2, 26]) / 255)  # the same
 _TURN, _ZOOM = 5.0, 0.03  # the most: in degrees, and as a fraction
 _COMPRESSED, _COVERED = 0.08, 0.12  # the shares of bursts that are JPEG files, and that are partly blank
@@ -32,13 +33,20 @@ class BurstCamera:
     rigs: Sequence[str] = ("burst",)
     scenes: Sequence[str] = (*VIEWS, "leaves", "facades", "microtext", "points", *PATTERNS)
 
-    def __init__(self, scale: int, frames: int, size: int, channels: int, augment: bool) -> None:
+    def __init__(
+        self, scale: int, frames: int, size: int, channels: int, augment: bool, psf: Sequence[float] | None
+    ) -> None:
         if scale not in range(1, 9) or frames < 1:
             raise ValueError(f"scale must be a whole number from 1 to 8, and frames at least 1, not {scale}, {frames}")
         self.scale, self.frames, self.size, self.channels, self.augment = scale, frames, size, channels, augment
         self.facts: dict[str, Any] = {"scale": scale, "bursts": True}
+        least, most = _PSF[::2] if psf is None else psf
+        if not 0 < least <= most <= _WIDEST:
+            raise ValueError(f"psf must be the least and the greatest sigma, above 0 and up to {_WIDEST}, not {psf}")
+        self.psf = least, min(max(_PSF[1], least), most), most + 1e-9
+        self.facts |= {} if psf is None else {"psf_range": [least, most]}
         self.frame_shape = (-(-size // scale),) * 2
-        margin = scale * (2 + 3 * _PSF[2]) + size * (math.radians(_TURN) + _ZOOM) / math.sqrt(2)
+        margin = scale * (2 + 3 * max(most, _PSF[2])) + size * (math.radians(_TURN) + _ZOOM) / math.sqrt(2)
         self.smallest_scene = OVERSAMPLING * (size + 2 * math.ceil(margin))
 
     def patches(self, sheet: Sheet, rng: np.random.Generator) -> list[Patch]:
@@ -71,7 +79,7 @@ class BurstCamera:
 
     def _photographed(self, scene: np.ndarray, rng: np.random.Generator) -> Patch:
         motion, shape, noise = self._motion(rng), (self.size, self.size), math.exp(rng.triangular(*_NOISE))
-        psf = np.clip(rng.triangular(*_PSF) * np.exp(rng.normal(0, 0.2 * (rng.random() < 0.15), 2)), *_PSF[::2])
+        psf = np.clip(rng.triangular(*self.psf) * np.exp(rng.normal(0, 0.2 * (rng.random() < 0.15), 2)), *self.psf[::2])
         positions = sample_positions(motion, self.frame_shape)
         if rng.random() < _UNSTEADY:
             clean = self._unsteadily(scene, positions, psf, rng)

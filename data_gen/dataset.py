@@ -36,6 +36,7 @@ def generate_dataset(
     rigs: Sequence[Any] | None = None,
     burst: int | None = None,
     scale: int | None = None,
+    psf: Sequence[float] | None = None,
     size: int = 96,
     colour: bool = False,
     generated: float | None = None,
@@ -55,6 +56,8 @@ def generate_dataset(
         Rigs, presets' names or rig files, which take turns: by default the presets.
     burst, scale
         In place of line scans, bursts of this many frames, at this scale: by default 2.
+    psf
+        The least and the greatest sigma of the bursts' PSFs, for cameras whose PSF will be known.
     size
         The truth's side, in output pixels.
     generated
@@ -76,13 +79,13 @@ def generate_dataset(
         raise ValueError("samples must be at least 1, seed at least 0, and size 16 to 1024")
     camera: Camera
     if burst is None:
-        if scale is not None:
-            raise ValueError("scale is for bursts: a rig has its own")
+        if scale is not None or psf is not None:
+            raise ValueError("scale and psf are for bursts: a rig has its own")
         camera = ScanCamera(list(PRESETS) if rigs is None else rigs, size, 3 if colour else 1, augment, speed_error)
     elif rigs or speed_error:
         raise ValueError("rigs and speed_error are for line scans, not for bursts")
     else:
-        camera = BurstCamera(2 if scale is None else scale, burst, size, 3 if colour else 1, augment)
+        camera = BurstCamera(2 if scale is None else scale, burst, size, 3 if colour else 1, augment, psf)
     shares /= shares.sum()
     counts = np.diff(np.round(samples * np.cumsum(shares)).astype(int), prepend=0).tolist()
 

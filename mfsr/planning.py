@@ -142,12 +142,12 @@ def choose_method(plan: Plan, options: Options, dtype: np.dtype) -> tuple[Plan, 
     if name not in ("auto", "learned"):
         return (plan if name in WEIGHTINGS else _with_noise(plan)), method
 
-    network = as_network(best_shipped(options.rig is not None, channels) if options.model is None else options.model)
-    learned, chosen, note = (
-        replace(method, name="learned", network=network, only_if_best=free),
-        plan,
-        f"Model {network.name}",
-    )
+    if options.model is None:
+        network = best_shipped(problem.model, channels, options.rig is not None, not psf_estimated)
+    else:
+        network = as_network(options.model)
+    learned = replace(method, name="learned", network=network, only_if_best=free)
+    chosen, note = plan, f"Model {network.name}"
     if not isinstance(network, BurstNetwork):
         chosen, extremes = _with_noise(plan), problem.frames.extremes()
         white = white_level(np.array(extremes), options.data_range, dtype)

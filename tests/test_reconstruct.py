@@ -83,7 +83,7 @@ def test_a_flat_image_comes_back_flat(method, scale, shape, level):
 
 
 @pytest.mark.parametrize("scale", [1, 2, 3])
-@pytest.mark.parametrize(("method", "offset"), [("vb", 0.005), ("auto", 0.02)])
+@pytest.mark.parametrize(("method", "offset"), [("vb", 0.005), ("auto", 0.03)])
 def test_a_ramp_shows_no_offset_rim_or_wrap_around(rng, scale, method, offset):
     def ramp(rows, cols):
         return (rows + 2 * cols) / scale

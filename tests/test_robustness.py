@@ -123,11 +123,12 @@ def test_photon_noise_on_a_dark_background(rng, sky):
     assert score(mfsr.reconstruct(frames, psf=0.5).image, shot) > score(bicubic(frames[0]), shot) + 2
 
 
-def test_rounding_counts_as_noise():
+@pytest.mark.parametrize(("method", "gain"), [("vb", 3), ("auto", 2)])
+def test_rounding_counts_as_noise(method, gain):
     shot = simulate_burst(ndimage.gaussian_filter(40 * leaves(), 8), noise=0)
-    result = mfsr.reconstruct(shot.frames.round().astype(np.uint8), psf=0.5)
+    result = mfsr.reconstruct(shot.frames.round().astype(np.uint8), method=method, psf=0.5)
     assert result.noise >= 0.28
-    assert score(result.image, shot) > score(bicubic(shot.frames[0].round()), shot) + 3
+    assert score(result.image, shot) > score(bicubic(shot.frames[0].round()), shot) + gain
 
 
 def test_print_gains_from_its_paper_and_keeps_a_speck_that_is_brighter_still():

@@ -16,6 +16,10 @@ def _parse_splits(text: str) -> list[float]:
     return split_values(text, ",", float, (3,), "TRAIN,VALIDATION,TEST, such as 0.7,0.1,0.2")
 
 
+def _parse_range(text: str) -> list[float]:
+    return split_values(text, ",", float, (2,), "LOW,HIGH, such as 0.4,0.6")
+
+
 def generate(
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The dataset to write, as HDF5.")],
     images: Annotated[
@@ -29,6 +33,9 @@ def generate(
         int | None, Option(metavar="FRAMES", help="Simulate bursts of this many frames, in place of line scans.")
     ] = None,
     scale: Annotated[int | None, Option(metavar="N", help="A burst's scale.  [default: 2]")] = None,
+    psf: Annotated[
+        Any, Option(parser=_parse_range, metavar="LOW,HIGH", help="The sigmas of bursts whose PSF will be known.")
+    ] = None,
     size: Annotated[int, Option(metavar="N", help="The truth's side in pixels.")] = 96,
     colour: Annotated[bool, Option("--colour", "--color", help="Three channels, not grey.")] = False,
     generated: Annotated[
@@ -63,6 +70,7 @@ def generate(
             rigs=[each.replace(blur_after_sampling=True) for each in rigs] if blur_after_sampling else rigs,
             burst=burst,
             scale=scale,
+            psf=psf,
             size=size,
             colour=colour,
             generated=generated,

@@ -18,7 +18,7 @@ from .unrolled.evidence import Evidence, Findings
 from .vb import SETTLING_ROUNDS, VBSolver
 
 # The estimates settle well before the image does, and the rounds that this saves pay for the network.
-_SETTLED, _STEADY = 0.25, 0.06
+_SETTLED, _STEADY = 0.2, 0.06
 # Where the detail has this kurtosis, and peaks at so many times the noise, vb does better.
 _SPARSE, _BRIGHT = 30, 550
 _BLANK = 1e-11  # the mean squared detail that rounding leaves, at unit contrast

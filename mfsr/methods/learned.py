@@ -9,8 +9,13 @@ from .unrolled.domain import BEST, USABLE
 _BEST_FOR_SCANS = {1: "linescan-b", 3: "linescan-c"}
 
 
-def best_shipped(scan: bool, channels: int) -> str:
-    return _BEST_FOR_SCANS.get(channels, _BEST_FOR_SCANS[1]) if scan else "burst"
+def best_shipped(imaging: ImagingModel, channels: int, scan: bool, psf_known: bool) -> Network:
+    """The model to try. "burst-x2" is "burst", fine-tuned for the commonest case."""
+    if scan:
+        return Network.load(_BEST_FOR_SCANS.get(channels, _BEST_FOR_SCANS[1]))
+    if psf_known and (tuned := Network.load("burst-x2")).domain.mismatch(imaging) is None:
+        return tuned
+    return Network.load("burst")
 
 
 def as_network(model: str | os.PathLike[str] | Network) -> Network:

@@ -22,7 +22,7 @@ _REACH = 2.5  # sigmas: samples nearer to a crop's edge see past it
 _LEAST_ERROR = 1e-3  # of the frames' contrast, as the noise's floor is
 
 # Shares of the samples, and how they are spoilt.
-_FEWEST_FRAMES = 0.5
+FEWEST_FRAMES = 0.5
 _REFINED, _REGISTRATION_ERROR = 0.6, 0.02  # frame pixels
 _MISALIGNED, _MISALIGNMENT = 0.12, (0.01, 0.2)  # which stays, as where one affine motion does not fit
 _PSF_WRONG, _PSF_ERROR = 0.25, (-0.03, 0.08)  # the mean and the sigma of its logarithm
@@ -49,13 +49,14 @@ def solved(dataset: Dataset, split: str, number: int, device: Device) -> Solved:
         dataset.read(split, [number]),
         np.random.default_rng([SPLITS.index(split), number, dataset.frame_count]),
     )
-    count = max(1, round(dataset.frame_count * rng.uniform(_FEWEST_FRAMES, 1)))
+    count = max(1, round(dataset.frame_count * rng.uniform(FEWEST_FRAMES, 1)))
     refined, misaligned = rng.multinomial(1, [_REFINED, _MISALIGNED, 0])[:2]
     error = refined * _REGISTRATION_ERROR + misaligned * np.exp(rng.uniform(*np.log(_MISALIGNMENT)))
     motion = compose(
         sample.motion[0, :count], shift(error * rng.standard_normal((count, 2)) * (np.arange(count) > 0)[:, None])
     )
-    sigma = sample.psf[0].mean(axis=0) * np.exp(rng.normal(*_PSF_ERROR) * (rng.random() < _PSF_WRONG))
+    wrong = 0 if "psf_range" in dataset.attributes else _PSF_WRONG
+    sigma = sample.psf[0].mean(axis=0) * np.exp(rng.normal(*_PSF_ERROR) * (rng.random() < wrong))
     model = ImagingModel(motion, dataset.frame_shape, sigma, dataset.shape, scale=dataset.scale)
     frames = device.asarray(sample.frames[0, :, :count])
     good = device.asarray(_patchy(frames.shape[1:], rng)) if rng.random() < _MASKED else None

@@ -99,7 +99,8 @@ class BurstCourse(Course):
         for dataset in datasets:
             if dataset.blur_after_sampling:
                 raise ValueError(f"{dataset.path}: blurs after sampling, which a burst network does not model")
-        return BurstDomain(sorted({dataset.scale for dataset in datasets}), _psf_range(seen))
+        fewest = max(1, round(burst_samples.FEWEST_FRAMES * min(dataset.frame_count for dataset in datasets)))
+        return BurstDomain(sorted({dataset.scale for dataset in datasets}), _psf_range(seen), fewest)
 
     def lesson(self, dataset: Dataset, split: str, samples: np.ndarray, rng: np.random.Generator) -> Lesson:
         like = self.network.parameters["mix"]

@@ -109,13 +109,22 @@ def test_bursts_follow_from_their_truth_and_vary_in_all_else(tmp_path, scale, si
     assert batch.psf.max() > 2.5 * batch.psf.min()
 
 
+def test_bursts_keep_to_a_range_of_psfs(tmp_path):
+    assert main(["-o", str(tmp_path / "d.h5"), "--burst=3", "--psf=1.2,1.4", "--samples=16", "--size=32"]) == 0
+    with Dataset(tmp_path / "d.h5") as dataset:
+        assert dataset.attributes["psf_range"] == [1.2, 1.4]
+        assert np.ptp(psf := dataset.read("train").psf) > 0.05
+        assert psf == pytest.approx(1.3, abs=0.1001)
+
+
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
         ({"burst": 0}, "frames at least 1"),
         ({"burst": 4, "scale": 9}, "scale must be"),
         ({"burst": 4, "rigs": ["tilt-1.75"]}, "for line scans"),
-        ({"scale": 3}, "scale is for bursts"),
+        ({"scale": 3}, "are for bursts"),
+        ({"burst": 4, "psf": (0.6, 0.4)}, "least and the greatest"),
     ],
 )
 def test_options_of_scans_and_of_bursts_do_not_mix(tmp_path, options, reason):

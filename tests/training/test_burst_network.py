@@ -157,7 +157,7 @@ def test_the_command_fine_tunes_the_shipped_model_for_reconstruct(bursts, tmp_pa
     model, shot = tmp_path / "own.h5", burst(160)
     assert main([str(bursts[0]), "--start", "burst", "--iterations", "2", "--rate", "0.01", "-o", str(model)]) == 0
     assert "type burst" in capsys.readouterr().out
-    own, shipped = (mfsr.reconstruct(shot.frames, psf=0.5, model=each) for each in (model, None))
+    own, shipped = (mfsr.reconstruct(shot.frames, psf=0.5, model=each) for each in (model, "burst"))
     assert "Model own" in own.summary()
     assert score(own.image, shot) == pytest.approx(score(shipped.image, shot), abs=0.1)
 

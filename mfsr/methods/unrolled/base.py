@@ -57,7 +57,7 @@ class Network(ABC):
 
     @classmethod
     def load(cls, model: str | os.PathLike[str]) -> Any:
-        """A model file, or "burst", "linescan-a", "linescan-b" or "linescan-c", as the class that it is of."""
+        """A model file, or a shipped model such as "burst" or "linescan-a", as the class that it is of."""
         shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.h5"))}
         path = shipped.get(str(model), Path(model))
         if not path.is_file():

@@ -96,13 +96,16 @@ class BurstDomain(NamedTuple):
 
     scales: Sequence[int] | None = None
     psf: Sequence[Sequence[float]] | None = None  # the least and the greatest (row, col) sigma
+    frames: int = 1  # the fewest
 
     def mismatch(self, imaging: ImagingModel) -> str | None:
-        """As for `Domain`. The frames' number, motion and noise may be any."""
+        """As for `Domain`. The motion and the noise may be any."""
         if self.scales is None or self.psf is None:
             return None
         if imaging.scale not in self.scales:
             return f"is for scale {', '.join(map(str, self.scales))} only, not {imaging.scale}"
+        if len(imaging.motion) < self.frames:
+            return f"needs at least {self.frames} frames"
         if imaging.blur_after_sampling:
             return "was trained with blur_after_sampling=False"
         return _psf_mismatch(imaging, *np.array(self.psf))
