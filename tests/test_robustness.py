@@ -11,7 +11,7 @@ from mfsr.data_gen.burst import observe, simulate_burst
 from mfsr.data_gen.motion import sample_positions
 from mfsr.data_gen.scenes import demo_scene
 
-from .bursts import bicubic, burst, leaves, motion_error, score
+from .bursts import bicubic, burst, leaves, motion_error, score, textured
 
 SHOT = burst(frames=12)
 
@@ -33,6 +33,13 @@ def spoilt(frames, cost, **options):
 @pytest.mark.parametrize("value", [1, 50])
 def test_hot_pixels(rng, fixed, value):
     assert spoilt(np.where(rng.random(SHOT.frames.shape[fixed:]) < 0.005, value, SHOT.frames), 0.5).used.all()
+
+
+def test_hot_pixels_do_not_make_a_dark_textured_scene_pass_for_a_soft_one(rng):
+    shot = simulate_burst(0.4 * textured())
+    hot = np.where(rng.random(shot.frames.shape) < 0.005, 0.7, shot.frames)
+    spoilt_score, clean_score = (score(mfsr.reconstruct(f, psf=0.5).image, shot) for f in (hot, shot.frames))
+    assert spoilt_score > clean_score - 0.2
 
 
 def test_a_moving_object_and_a_cloud_in_the_first_frame():

@@ -24,6 +24,7 @@ from .spectrum import Prior
 
 _START_ROUNDS = 2
 SETTLING_ROUNDS = 3
+_SWOLLEN = 1.3, 3.0  # times the first, robust guess at the noise's variance, and times what it then settles to
 
 
 class Weighting(NamedTuple):
@@ -156,8 +157,8 @@ class VBSolver:
         return cast(Posterior, posterior), basis
 
     def _iterate(self, data: Likelihood, callback: Callback | None, may_abandon: bool = False) -> Posterior | None:
-        """None if abandoned, once a frame turns out to be bad: it will have misled the prior's first estimates."""
-        posterior, frames = Posterior(data), data.used.sum()
+        """None if abandoned, on finding a bad frame or outliers that will have misled the prior's first estimates."""
+        posterior, frames, noises = Posterior(data), data.used.sum(), []
         method = self.weighting
         schedule = chain(
             islice(priors.stationary(posterior), method.start), islice(method.priors(posterior), self.rounds)
@@ -165,7 +166,8 @@ class VBSolver:
         steps = method.steps * max(self.model.scale, 2) // 2  # a finer grid leaves more to the prior, which is slower
         for number, prior in enumerate(schedule):
             noise, total_weight = data.noise.variance.copy(), self._update_likelihood(posterior, number)
-            if may_abandon and data.used.sum() < frames:
+            noises.append(data.noise.variance[0])
+            if may_abandon and (data.used.sum() < frames or _swollen(noises)):
                 return None
             moved = posterior.improve(prior, total_weight, steps)
             if number == method.start - 1:
@@ -203,3 +205,8 @@ class VBSolver:
         # The more fine detail the frames show, the more lies beyond their band.
         widening = 1.1 * np.clip(posterior.fine_detail, 1.2, 3) ** 0.8
         return posterior.mean, posterior.variance() * posterior.device.asarray(widening[:, None, None] ** 2), None
+
+
+def _swollen(noises: list[float]) -> bool:
+    """Whether the first fit of the noise, of those in each round so far, took outliers for noise."""
+    return len(noises) > SETTLING_ROUNDS and noises[1] > max(_SWOLLEN[0] * noises[0], _SWOLLEN[1] * noises[-1])
