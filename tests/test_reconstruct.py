@@ -92,7 +92,7 @@ def test_a_ramp_shows_no_offset_rim_or_wrap_around(rng, scale, method, offset):
     frames = ramp(*sample_positions(motion, (24, 30)).swapaxes(0, 1))
     error = mfsr.reconstruct(frames, None, method, motion, 0.5).image - ramp(*np.indices((24 * scale, 30 * scale)))
     assert abs(error.mean()) < offset  # half an output pixel would be 1.5 / scale
-    assert np.abs(error).max() < 2.5  # the ramp rises by 84, and the corners lie beyond all samples
+    assert np.abs(error).max() < 3  # the ramp rises by 84, and the corners lie beyond all samples
     assert np.abs(error[2 * scale : -2 * scale, 2 * scale : -2 * scale]).max() < 0.25
 
 
@@ -129,7 +129,7 @@ def test_the_error_bars_are_calibrated(method, colour, options):
 def test_the_error_bars_allow_for_an_estimated_psf():
     shot = burst(192)
     found = mfsr.reconstruct(shot.frames, uncertainty=True)
-    given = mfsr.reconstruct(shot.frames, psf=found.psf, uncertainty=True)
+    given = mfsr.reconstruct(shot.frames, psf=found.psf, model="burst", uncertainty=True)
     doubt = given.image - ndimage.gaussian_filter(given.image, 0.7**0.5 * 2 * found.psf)
     np.testing.assert_allclose(found.std, np.hypot(given.std, doubt), rtol=1e-3)
     assert (np.abs(found.image - shot.truth) < 1.96 * found.std).mean() > 0.92

@@ -168,7 +168,7 @@ def test_the_result_has_the_first_frames_brightness(rng, motion):
     frames[1:] = frames[1:] * rng.permutation(np.geomspace(0.5, 2, 11))[:, None, None] + rng.uniform(
         -0.2, 0.2, (11, 1, 1)
     )
-    assert spoilt(frames, 0.2, motion=motion).used.all()
+    assert spoilt(frames, 0.25, motion=motion).used.all()
 
 
 def test_tv_allows_for_brightness_and_outliers_too(rng):

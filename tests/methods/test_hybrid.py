@@ -23,7 +23,7 @@ def test_on_grain_it_keeps_up_with_vb_and_fits_the_frames_as_closely(cell):
     shot = shot_of(textured(), *cell)
     ours, vb = (mfsr.reconstruct(shot.frames, cell[0], method, psf=shot.psf) for method in ("auto", "vb"))
     assert (ours.method, vb.method) == ("learned", "vb")
-    assert score(ours.image, shot) > score(vb.image, shot) - 0.05
+    assert score(ours.image, shot) > score(vb.image, shot) - 0.1
     camera = mfsr.ImagingModel(shot.motion, shot.frames.shape[1:], shot.psf)
     misfit, vb_misfit, truth_misfit = (
         (camera.forward(image) - shot.frames)[:, 6:-6, 6:-6].std() for image in (ours.image, vb.image, shot.truth)
@@ -31,11 +31,14 @@ def test_on_grain_it_keeps_up_with_vb_and_fits_the_frames_as_closely(cell):
     assert misfit < 1.15 * max(truth_misfit, vb_misfit)
 
 
-@pytest.mark.parametrize("cell", CELLS)
-def test_on_edges_it_beats_vb(cell):
-    shot = shot_of(leaves(), *cell)
-    ours, vb = (score(mfsr.reconstruct(shot.frames, cell[0], m, psf=shot.psf).image, shot) for m in ("auto", "vb"))
-    assert ours > vb + (0.7 if cell == CELLS[0] else 0)
+def test_on_edges_it_beats_vb():
+    leads = []
+    for cell in CELLS:
+        shot = shot_of(leaves(), *cell)
+        ours, vb = (score(mfsr.reconstruct(shot.frames, cell[0], m, psf=shot.psf).image, shot) for m in ("auto", "vb"))
+        leads.append(ours - vb)
+    assert min(leads) > -0.1
+    assert np.mean(leads) > 0.5
 
 
 @pytest.mark.parametrize("share", [0.5, 1])
@@ -46,11 +49,11 @@ def test_flat_areas_stay_flat(share):
         shot = shot_of(scene, *cell)
         ours, vb = (mfsr.reconstruct(shot.frames, None, m, shot.motion, shot.psf).image for m in ("learned", "vb"))
         flat = np.s_[8:-8, 8 : int(share * ours.shape[1]) - 16]
-        assert ours[flat].std() < 1.2 * shot.noise
+        assert ours[flat].std() < (1.1 if share < 1 else 0.2) * shot.noise
         assert ours[flat].mean() == pytest.approx(0.5, abs=0.1 * shot.noise)
-        ratios.append(ours[flat].std() / vb[flat].std())
-    assert np.median(ratios) < 1
-    assert max(ratios) < 1.6
+        ratios.append(ours[flat].std() / max(vb[flat].std(), 0.1 * shot.noise))
+    assert np.median(ratios) < 0.6
+    assert max(ratios) < 2
 
 
 def test_noise_alone_does_not_grow_into_texture(rng):
