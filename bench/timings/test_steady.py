@@ -33,7 +33,7 @@ def test_new_sizes(measure: Measure, note: dict[str, Any]) -> None:
             mfsr.reconstruct(frames[:, :rows, :cols], method=method)
 
     every_method((96, 96))
-    mfsr.register(frames + 100 * np.eye(frames.shape[1], frames.shape[2]))  # spikes take a kernel, at any size
+    mfsr.register(np.where(frames == frames.max(), 100, frames))  # a spike takes a kernel of its own, at any size
     with event.install_recorder("numba:compiler_lock") as recorder:
         measure(partial(every_method, (37, 51), (128, 64), (201, 247)), once=True)
     note["count"] = len(recorder.buffer) // 2
