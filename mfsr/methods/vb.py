@@ -24,6 +24,7 @@ from .spectrum import Prior
 
 _START_ROUNDS = 2
 SETTLING_ROUNDS = 3
+_FEW = 0.02  # of the samples: more is a camera that fits poorly, and a second start would trust it too far
 _SWOLLEN = 1.3, 3.0  # times the first, robust guess at the noise's variance, and times what it then settles to
 
 
@@ -167,7 +168,7 @@ class VBSolver:
         for number, prior in enumerate(schedule):
             noise, total_weight = data.noise.variance.copy(), self._update_likelihood(posterior, number)
             noises.append(data.noise.variance[0])
-            if may_abandon and (data.used.sum() < frames or _swollen(noises)):
+            if may_abandon and (data.used.sum() < frames or _swollen(data, noises)):
                 return None
             moved = posterior.improve(prior, total_weight, steps)
             if number == method.start - 1:
@@ -207,6 +208,8 @@ class VBSolver:
         return posterior.mean, posterior.variance() * posterior.device.asarray(widening[:, None, None] ** 2), None
 
 
-def _swollen(noises: list[float]) -> bool:
-    """Whether the first fit of the noise, of those in each round so far, took outliers for noise."""
-    return len(noises) > SETTLING_ROUNDS and noises[1] > max(_SWOLLEN[0] * noises[0], _SWOLLEN[1] * noises[-1])
+def _swollen(data: Likelihood, noises: list[float]) -> bool:
+    """Whether the first fit of the noise, of those in each round so far, took a few outliers for noise."""
+    if len(noises) <= SETTLING_ROUNDS or noises[1] <= max(_SWOLLEN[0] * noises[0], _SWOLLEN[1] * noises[-1]):
+        return False
+    return float(data.trust.sum()) > (1 - _FEW) * float(data.present.sum())
