@@ -15,7 +15,7 @@ from .unrolled import BurstNetwork
 from .unrolled.burst import error_clues, settled
 from .unrolled.domain import sigmas_of
 from .unrolled.evidence import Evidence, Findings
-from .vb import SETTLING_ROUNDS, VBSolver
+from .vb import SETTLING_ROUNDS, VBSolver, widened
 
 # The estimates settle well before the image does, and the rounds that this saves pay for the network.
 _SETTLED, _STEADY = 0.2, 0.06
@@ -72,10 +72,11 @@ class HybridSolver(Estimator):
         return peak < _BRIGHT or float((squares * squares).mean()) < _SPARSE * float(squares.mean()) ** 2
 
     def _result(self, posterior: Posterior, uncertainty: bool) -> tuple[Array, Array | None, str | None]:
-        mean, squared_errors, _ = super()._result(posterior, uncertainty)
+        mean = posterior.mean
         if not self._suits(posterior):
-            return mean, squared_errors, _POINTS
+            return mean, super()._result(posterior, uncertainty)[1], _POINTS
         found, detail = self.findings(posterior), self._detail(mean)
+        squared_errors = widened(posterior, found.variance) if uncertainty else None
         # Each image is shown with its sharpest peaks upwards, so that a negative gives the negative.
         sign = np.copysign(np.float32(1), plane_dots(detail, detail, detail))[:, None, None]
         found = found._replace(frames=sign[:, None] * found.frames, mean=sign * found.mean)

@@ -201,11 +201,13 @@ class VBSolver:
 
     def _result(self, posterior: Posterior, uncertainty: bool) -> tuple[Array, Array | None, str | None]:
         """The image; with `uncertainty`, its squared errors; and the `gave_way` of its `Estimate`."""
-        if not uncertainty:
-            return posterior.mean, None, None
-        # The more fine detail the frames show, the more lies beyond their band.
-        widening = 1.1 * np.clip(posterior.fine_detail, 1.2, 3) ** 0.8
-        return posterior.mean, posterior.variance() * posterior.device.asarray(widening[:, None, None] ** 2), None
+        return posterior.mean, widened(posterior, posterior.variance()) if uncertainty else None, None
+
+
+def widened(posterior: Posterior, variance: Array) -> Array:
+    """The squared errors to expect. The more fine detail the frames show, the more lies beyond their band."""
+    widening = 1.1 * np.clip(posterior.fine_detail, 1.2, 3) ** 0.8
+    return variance * posterior.device.asarray(widening[:, None, None] ** 2)
 
 
 def _swollen(data: Likelihood, noises: list[float]) -> bool:

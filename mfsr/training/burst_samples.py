@@ -14,12 +14,12 @@ from ..imaging.psf import gaussian_psf
 from ..io.dataset import SPLITS, Dataset
 from ..kernels.device import Array, Device, to_host
 from ..methods.hybrid import Estimator
+from ..methods.noise import FLOOR
 from ..methods.spectrum import blur_powers
 from ..methods.unrolled.evidence import Evidence, Findings
 
 _CROP = 64  # output pixels a side
 _REACH = 2.5  # sigmas: samples nearer to a crop's edge see past it
-_LEAST_ERROR = 1e-3  # of the frames' contrast, as the noise's floor is
 
 # Shares of the samples, and how they are spoilt.
 FEWEST_FRAMES = 0.5
@@ -68,7 +68,7 @@ def solved(dataset: Dataset, split: str, number: int, device: Device) -> Solved:
     truth, scored, grid = np.zeros_like(found.mean), np.zeros(found.mean.shape[1:], bool), posterior.data.grid
     grid.crop(truth)[...] = to_host(basis.into(device.asarray(sample.truth[0])))
     grid.crop(scored)[...] = grid.crop(to_host(posterior.covered)[0]) > 0.5
-    own = np.sqrt(((found.mean - truth) ** 2 * scored).sum(axis=(1, 2)) / max(scored.sum(), 1) + _LEAST_ERROR**2)
+    own = np.sqrt(((found.mean - truth) ** 2 * scored).sum(axis=(1, 2)) / max(scored.sum(), 1) + FLOOR**2)
     return Solved(posterior.data.model, sigma, found, truth, scored, np.array([own, np.full(len(own), basis.unit)]))
 
 

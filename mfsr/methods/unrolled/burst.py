@@ -84,11 +84,9 @@ class BurstNetwork(Network):
     def run(self, evidence: Evidence, tape: list[Step] | None = None) -> tuple[Array, Array]:
         """The image, (N, H, W), and the last state. Each step is added to `tape`, for the backward pass."""
         like, device = evidence.start, device_of(evidence.start)
-        image, shape = (
-            device.empty(like.shape, like.dtype),
-            (len(like), self.parameters["mix"].shape[1], *like.shape[1:]),
-        )
-        state, mixed, following = (device.full(shape, 0, like.dtype) for _ in range(3))
+        shape = (len(like), self.parameters["mix"].shape[1], *like.shape[1:])
+        image, state = device.empty(like.shape, like.dtype), device.full(shape, 0, like.dtype)
+        mixed, following = device.empty(shape, like.dtype), device.empty(shape, like.dtype)
         for t, (mix, damping) in enumerate(zip(*self.conditioned(evidence), strict=True)):
             read_image(image, state, evidence.start, evidence.doubt)
             data = _data_step(evidence, image, damping)
