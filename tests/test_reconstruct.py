@@ -83,8 +83,8 @@ def test_a_flat_image_comes_back_flat(method, scale, shape, level):
 
 
 @pytest.mark.parametrize("scale", [1, 2, 3])
-@pytest.mark.parametrize(("method", "offset"), [("vb", 0.005), ("auto", 0.03)])
-def test_a_ramp_shows_no_offset_rim_or_wrap_around(rng, scale, method, offset):
+@pytest.mark.parametrize(("method", "offset", "corner"), [("vb", 0.005, 2.5), ("auto", 0.03, 3)])
+def test_a_ramp_shows_no_offset_rim_or_wrap_around(rng, scale, method, offset, corner):
     def ramp(rows, cols):
         return (rows + 2 * cols) / scale
 
@@ -92,7 +92,7 @@ def test_a_ramp_shows_no_offset_rim_or_wrap_around(rng, scale, method, offset):
     frames = ramp(*sample_positions(motion, (24, 30)).swapaxes(0, 1))
     error = mfsr.reconstruct(frames, None, method, motion, 0.5).image - ramp(*np.indices((24 * scale, 30 * scale)))
     assert abs(error.mean()) < offset  # half an output pixel would be 1.5 / scale
-    assert np.abs(error).max() < 3  # the ramp rises by 84, and the corners lie beyond all samples
+    assert np.abs(error).max() < corner  # the ramp rises by 84, and the corners lie beyond all samples
     assert np.abs(error[2 * scale : -2 * scale, 2 * scale : -2 * scale]).max() < 0.25
 
 
